@@ -1,0 +1,3 @@
+from dppfl.cli.main import main
+
+main()

@@ -1,0 +1,51 @@
+"""Gathers the commands, and turns errors into one line and an exit code."""
+
+import importlib
+import pkgutil
+import sys
+from typing import NoReturn
+
+import typer
+
+from dppfl.cli import commands
+from dppfl.errors import DppflError, InputError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        # Typer's own tracebacks can print local variables, and some of ours are secrets.
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+    @app.callback()
+    def dppfl() -> None:
+        """Privacy-preserving federated learning with dynamic groups and a ledger."""
+
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    print("error:", " ".join(str(message).split()), file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    try:
+        status = build_app()(prog_name="dppfl", standalone_mode=False)
+    except typer.Abort:
+        _fail("interrupted", 130)
+    except typer.TyperException as error:
+        if not sys.argv[1:]:
+            print(error.format_message())
+            sys.exit(2)
+        _fail(error.format_message(), 2)
+    except InputError as error:
+        _fail(error, 2)
+    except (DppflError, OSError) as error:
+        _fail(error, 1)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Vector arithmetic modulo q = 2³¹ − 1, on the CPU and on a GPU."""

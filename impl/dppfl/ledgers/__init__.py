@@ -1,0 +1,1 @@
+"""Ledgers that order transactions and run the contract."""
