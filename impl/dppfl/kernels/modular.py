@@ -1,0 +1,162 @@
+"""Arithmetic modulo q = 2³¹ − 1: scalar steps, and the compiled loops that apply them to a block.
+
+The steps are plain functions of signed 64-bit integers, so the proofs run these very functions
+on symbols. They share a file with the loops because numba's cache watches only one file.
+"""
+
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from dppfl.kernels.backend import Elements
+
+Q = 2**31 - 1
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _step(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Let compiled loops call the function, which stays plain Python for everyone else."""
+    register_jitable(function)
+    return function
+
+
+@_step
+def low_bits(word: int) -> int:
+    """For 0 ≤ word < 2³²: its low 31 bits, in 0..q."""
+    return word & Q
+
+
+@_step
+def reduce_once(value: int) -> int:
+    """For 0 ≤ value < 2q: value mod q."""
+    return (value + ((value + 1) >> 31)) & Q
+
+
+@_step
+def add(element: int, other: int) -> int:
+    """For 0 ≤ element < q and 0 ≤ other ≤ q: (element + other) mod q."""
+    return reduce_once(element + other)
+
+
+@_step
+def subtract(element: int, other: int) -> int:
+    """For 0 ≤ element < q and 0 ≤ other ≤ q: (element − other) mod q."""
+    return reduce_once(element + (Q - other))
+
+
+@_step
+def multiply_add(element: int, coefficient: int, other: int) -> int:
+    """For three values in 0..q−1: (element + coefficient · other) mod q."""
+    wide = element + coefficient * other
+    return reduce_once((wide & Q) + (wide >> 31))
+
+
+@_step
+def lift(integer: int) -> int:
+    """For −q < integer < q: integer mod q."""
+    return reduce_once(integer + Q)
+
+
+@_step
+def magnitude(element: int) -> int:
+    """For 0 ≤ element < q: min(element, q − element)."""
+    return element ^ (Q & -(element >> 30))
+
+
+def _loop(
+    *signatures: tuple[types.Type, ...],
+) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
+    def compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+        try:
+            loop = numba.njit(list(signatures), cache=True, nogil=True)(function)
+        except (RuntimeError, OSError):  # The cache has no folder to write to, or the disk is full.
+            loop = numba.njit(list(signatures), nogil=True)(function)
+        return cast(Callable[_Arguments, _Result], loop)
+
+    return compiled
+
+
+def _block(of: types.Type, *, readonly: bool) -> types.Type:
+    return types.Array(of, 1, "C", readonly=readonly)
+
+
+_WRITTEN = _block(types.uint32, readonly=False)
+_READ = _block(types.uint32, readonly=True)
+
+
+@_loop((_WRITTEN,))
+def trim_words(words: Elements) -> bool:
+    """Keep each word's low 31 bits. True if any is then q, which is not an element."""
+    seen = np.uint32(0)
+    for index in range(words.size):
+        candidate = low_bits(words[index])
+        words[index] = candidate
+        seen = np.uint32(seen | np.uint32(candidate + 1))
+    return bool(seen > Q)
+
+
+@_loop((_WRITTEN, _READ))
+def add_words(total: Elements, words: Elements) -> bool:
+    """Add each word's low 31 bits. True if any was q, and so added nothing."""
+    seen = np.uint32(0)
+    for index in range(total.size):
+        candidate = low_bits(words[index])
+        # Masking the total changes nothing, but tells the compiler that 32-bit lanes are enough.
+        total[index] = add(low_bits(total[index]), candidate)
+        seen = np.uint32(seen | np.uint32(candidate + 1))
+    return bool(seen > Q)
+
+
+@_loop((_WRITTEN, _READ))
+def subtract_words(total: Elements, words: Elements) -> bool:
+    """Subtract each word's low 31 bits. True if any was q, and so subtracted nothing."""
+    seen = np.uint32(0)
+    for index in range(total.size):
+        candidate = low_bits(words[index])
+        total[index] = subtract(low_bits(total[index]), candidate)
+        seen = np.uint32(seen | np.uint32(candidate + 1))
+    return bool(seen > Q)
+
+
+@_loop((_WRITTEN, types.uint32, _READ))
+def add_multiple(total: Elements, coefficient: int, elements: Elements) -> None:
+    for index in range(total.size):
+        total[index] = multiply_add(total[index], coefficient, elements[index])
+
+
+@_loop((_READ,))
+def widest(elements: Elements) -> int:
+    largest = np.uint32(0)
+    for index in range(elements.size):
+        largest = max(largest, np.uint32(magnitude(elements[index])))
+    return int(largest)
+
+
+@_loop(
+    *(
+        (_WRITTEN, _block(real, readonly=True), types.float64, types.float64, types.float64)
+        for real in (types.float32, types.float64)
+    )
+)
+def encode(
+    out: Elements, values: NDArray[np.floating], unit: float, bound: float, scale: float
+) -> int:
+    """Write the fixed-point elements. Returns how many were clipped, or −1 if one is not finite."""
+    clipped = finite = 0
+    for index in range(out.size):
+        value = np.float64(values[index])
+        finite += int(abs(value) < np.inf)
+        scaled = value * unit
+        clipped += int(abs(np.rint(scaled)) > bound)
+        # Written so that NaN becomes a bound: converting it to an integer is undefined.
+        below = scaled if scaled < bound else bound
+        clamped = below if below > -bound else -bound
+        out[index] = lift(np.int32(np.rint(clamped * scale)))  # type: ignore[arg-type]
+    return clipped if finite == out.size else -1
