@@ -12,7 +12,7 @@ class InputError(DppflError, ValueError):
 
 
 _MODULES_OF_EXTRA = {
-    "train": ("torch", "safetensors", "sklearn", "matplotlib"),
+    "train": ("torch", "sklearn", "matplotlib"),
     "fabric": ("grpc",),
 }
 

@@ -1,0 +1,27 @@
+"""The numbers that every implementation shares."""
+
+from typing import Final
+
+VERSION: Final = 1
+SUITE: Final = 1
+MODULUS: Final = 2**31 - 1
+LARGEST_SUM: Final = (MODULUS - 1) // 2
+REPUTATION_ONE: Final = 2**32
+
+ELEMENT_BYTES: Final = 4
+SEED_BYTES: Final = 32
+MASK_SEED_ELEMENTS: Final = 9
+ENVELOPE_OVERHEAD: Final = 48
+
+MAX_MESSAGE_BYTES: Final = 4 * 2**20
+MAX_NAME_BYTES: Final = 256
+MAX_CLIENTS: Final = 20_000
+MAX_COMMITTEE: Final = 16
+MAX_SUMMED_COMMITTEE: Final = 7
+MAX_FORWARDED_SHARES: Final = 100_000
+MAX_PARAMETERS: Final = 2**30
+MAX_CHUNK_SIZE: Final = 2**18
+MAX_CHUNKS: Final = 4096
+MAX_FRACTION_BITS: Final = 63
+MAX_ATTEMPTS: Final = 16
+MAX_ALPHA: Final = 256 * REPUTATION_ONE
