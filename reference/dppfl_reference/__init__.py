@@ -1,1 +1,22 @@
-"""DPPFL."""
+"""DPPFL's client, committee member and ledger contract, as plain state machines on the spec."""
+
+from dppfl_reference.client import ClientInput, client_step
+from dppfl_reference.contract.state import TaskState
+from dppfl_reference.contract.transactions import Contract
+from dppfl_reference.member import member_step
+from dppfl_reference.party import Board, Party
+from dppfl_reference.replay import Replay
+from dppfl_reference.whole_round import Sent, run_round
+
+__all__ = [
+    "Board",
+    "ClientInput",
+    "Contract",
+    "Party",
+    "Replay",
+    "Sent",
+    "TaskState",
+    "client_step",
+    "member_step",
+    "run_round",
+]
