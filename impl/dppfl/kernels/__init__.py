@@ -10,10 +10,16 @@ if TYPE_CHECKING:
 
 def select_backend(name: str = "auto") -> "Backend":
     """The back end called `cpu` or `cuda`, or with `auto` the one where the updates are."""
-    if name in ("auto", "cpu"):
+    if name == "cpu":
         from dppfl.kernels.cpu import CpuBackend
 
         return CpuBackend()
+    if name == "auto":
+        from dppfl.kernels.auto import AutoBackend
+
+        return AutoBackend()
     if name == "cuda":
-        raise InputError("the cuda back end is not available: use --backend cpu")
+        from dppfl.kernels.auto import cuda_backend
+
+        return cuda_backend()
     raise InputError(f"unknown back end {name!r}: choose auto, cpu or cuda")

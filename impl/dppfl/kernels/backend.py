@@ -1,5 +1,6 @@
 """What roles ask of a device. Every back end gives the same bytes."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeAlias
@@ -7,8 +8,13 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dppfl.errors import InputError
+from dppfl_spec import MODULUS, Code, Refusal
+
 if TYPE_CHECKING:
     import torch
+
+Q = MODULUS
 
 Elements: TypeAlias = NDArray[np.uint32]
 """Field elements, each below q, in host memory."""
@@ -24,6 +30,13 @@ class Encoding:
     fraction_bits: int
     bound: int
     scale: float = 1.0
+
+    def reals(self) -> tuple[float, float, float, float]:
+        """For kernels: 2^fraction_bits, bound, scale, and the least magnitude that is clipped."""
+        # Halfway past the bound rounds to even: away from an odd bound, and back to an even one.
+        halfway = self.bound + 0.5
+        least_clipped = halfway if self.bound % 2 else math.nextafter(halfway, math.inf)
+        return 2.0**self.fraction_bits, float(self.bound), float(self.scale), least_clipped
 
 
 class Backend(Protocol):
@@ -51,3 +64,19 @@ class Backend(Protocol):
 
     def total(self, vectors: Iterable[Elements], length: int) -> Elements:
         """The sum of vectors that are read one at a time."""
+
+
+def checked(vector: Elements, length: int) -> Elements:
+    """The vector as kernels need it: they check no bounds, and read whole aligned words."""
+    if vector.shape != (length,):
+        raise InputError(f"expected a vector of {length} elements, not of shape {vector.shape}")
+    return np.require(vector, np.uint32, ["C", "A"])
+
+
+def check_flat(update: Update) -> None:
+    if update.ndim != 1:
+        raise InputError(f"an update is a flat vector, not of shape {tuple(update.shape)}")
+
+
+def not_finite() -> Refusal:
+    return Refusal(Code.NOT_FINITE, "the update holds NaN or infinity")

@@ -10,12 +10,9 @@ import numpy as np
 from blake3 import blake3
 from numpy.typing import NDArray
 
-from dppfl.errors import InputError
 from dppfl.kernels import modular
-from dppfl.kernels.backend import Elements, Encoding, Update
+from dppfl.kernels.backend import Elements, Encoding, Q, Update, check_flat, checked, not_finite
 from dppfl.kernels.keystream import BLOCK, Expansion
-from dppfl.kernels.modular import Q
-from dppfl_spec import Code, Refusal
 
 _ELEMENTS_PER_THREAD = 1 << 21
 """Shorter work than this, about 3 ms, does not repay starting a thread."""
@@ -35,19 +32,12 @@ def _blocks(span: range) -> Iterator[tuple[slice, Elements]]:
         yield slice(start, stop), scratch[: stop - start]
 
 
-def _reals(update: Update, block: slice) -> NDArray[np.floating]:
+def _values(update: Update, block: slice) -> NDArray[np.floating]:
     values = update[block]
     if not isinstance(values, np.ndarray):
         tensor = values.detach().cpu()
         values = (tensor if tensor.element_size() >= 4 else tensor.float()).numpy()
     return np.require(values, np.float32 if values.dtype == np.float32 else np.float64, ["C", "A"])
-
-
-def _elements(vector: Elements, length: int) -> Elements:
-    # The compiled loops check no bounds.
-    if vector.shape != (length,):
-        raise InputError(f"expected a vector of {length} elements, not of shape {vector.shape}")
-    return np.require(vector, np.uint32, ["C", "A"])
 
 
 class CpuBackend:
@@ -60,22 +50,19 @@ class CpuBackend:
     def mask(
         self, update: Update, encoding: Encoding, plus: Sequence[bytes], minus: Sequence[bytes]
     ) -> tuple[Elements, int]:
-        if update.ndim != 1:
-            raise InputError(f"an update is a flat vector, not of shape {tuple(update.shape)}")
+        check_flat(update)
         masked = np.empty(len(update), np.uint32)
-        unit = 2.0**encoding.fraction_bits
+        reals = encoding.reals()
 
         def mask_span(span: range) -> int:
             added = [Expansion(key, span.start) for key in plus]
             subtracted = [Expansion(key, span.start) for key in minus]
             clipped = 0
             for block, words in _blocks(span):
-                out = masked[block]
-                found = modular.encode(
-                    out, _reals(update, block), unit, encoding.bound, encoding.scale
-                )
-                if found < 0:
-                    raise Refusal(Code.NOT_FINITE, "the update holds NaN or infinity")
+                out, values = masked[block], _values(update, block)
+                found = modular.encode(out, values, reals)
+                if found and not np.isfinite(values).all():
+                    raise not_finite()
                 clipped += found
                 for expansion in added:
                     expansion.add_to(out, words)
@@ -106,11 +93,10 @@ class CpuBackend:
             for block, words in _blocks(range(length)):
                 subtotal, as_bytes = np.zeros_like(words), words.data.cast("B")
                 for expansion, hasher in streams:
-                    expansion.read(words)
+                    expansion.add_to(subtotal, words)
                     hasher.update(as_bytes)
-                    modular.add_words(subtotal, words)
                 with total_lock:
-                    modular.add_words(total[block], subtotal)
+                    modular.add_elements(total[block], subtotal)
             return [hasher.digest() for _, hasher in streams]
 
         parts = self._split(commit_keys, len(key_pairs), 1, length)
@@ -134,7 +120,7 @@ class CpuBackend:
     def total(self, vectors: Iterable[Elements], length: int) -> Elements:
         total = np.zeros(length, np.uint32)
         for vector in vectors:
-            modular.add_words(total, _elements(vector, length))
+            modular.add_elements(total, checked(vector, length))
         return total
 
     def _split(
@@ -155,10 +141,10 @@ def linear_combination(coefficients: Sequence[int], vectors: Sequence[Elements])
     """Σ coefficient · vector, over one or more vectors of one length."""
     total = np.zeros(len(vectors[0]), np.uint32)
     for coefficient, vector in zip(coefficients, vectors, strict=True):
-        modular.add_multiple(total, coefficient % Q, _elements(vector, total.size))
+        modular.add_multiple(total, coefficient % Q, checked(vector, total.size))
     return total
 
 
 def largest_magnitude(vector: Elements) -> int:
     """The largest min(v, q − v) in the vector, or 0 if it is empty."""
-    return modular.widest(_elements(vector, vector.size))
+    return modular.widest(checked(vector, vector.size))

@@ -7,8 +7,7 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms
 
 from dppfl.kernels import modular
-from dppfl.kernels.backend import Elements
-from dppfl.kernels.modular import Q
+from dppfl.kernels.backend import Elements, Q
 
 BLOCK = 1 << 14
 """Elements in a block: 64 KiB stays in the second-level cache, and is a whole BLAKE3 subtree."""
@@ -50,9 +49,11 @@ class Expansion:
                 words[offset] = element
 
     def add_to(self, total: Elements, words: Elements) -> None:
+        """`read`, and add to the total in the same pass."""
         self._draw(words)
         if modular.add_words(total, words):
             for offset, element in self._redraw(words):
+                words[offset] = element
                 total[offset] = modular.add(int(total[offset]), element)
 
     def subtract_from(self, total: Elements, words: Elements) -> None:

@@ -13,9 +13,7 @@ from numba import types
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from dppfl.kernels.backend import Elements
-
-Q = 2**31 - 1
+from dppfl.kernels.backend import Elements, Q
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -36,7 +34,8 @@ def low_bits(word: int) -> int:
 @_step
 def reduce_once(value: int) -> int:
     """For 0 ≤ value < 2q: value mod q."""
-    return (value + ((value + 1) >> 31)) & Q
+    # Of the forms without a branch, this is one that LLVM narrows to 32-bit lanes.
+    return value - (Q & ((Q - 1 - value) >> 63))
 
 
 @_step
@@ -61,7 +60,7 @@ def multiply_add(element: int, coefficient: int, other: int) -> int:
 @_step
 def lift(integer: int) -> int:
     """For −q < integer < q: integer mod q."""
-    return reduce_once(integer + Q)
+    return integer + (Q & (integer >> 63))
 
 
 @_step
@@ -89,6 +88,7 @@ def _block(of: types.Type, *, readonly: bool) -> types.Type:
 
 _WRITTEN = _block(types.uint32, readonly=False)
 _READ = _block(types.uint32, readonly=True)
+_REALS = numba.typeof((0.0, 0.0, 0.0, 0.0))  # type: ignore[no-untyped-call]
 
 
 @_loop((_WRITTEN,))
@@ -102,12 +102,13 @@ def trim_words(words: Elements) -> bool:
     return bool(seen > Q)
 
 
-@_loop((_WRITTEN, _READ))
+@_loop((_WRITTEN, _WRITTEN))
 def add_words(total: Elements, words: Elements) -> bool:
-    """Add each word's low 31 bits. True if any was q, and so added nothing."""
+    """`trim_words`, and add them to the total. One that is q adds nothing."""
     seen = np.uint32(0)
     for index in range(total.size):
         candidate = low_bits(words[index])
+        words[index] = candidate
         # Masking the total changes nothing, but tells the compiler that 32-bit lanes are enough.
         total[index] = add(low_bits(total[index]), candidate)
         seen = np.uint32(seen | np.uint32(candidate + 1))
@@ -125,6 +126,12 @@ def subtract_words(total: Elements, words: Elements) -> bool:
     return bool(seen > Q)
 
 
+@_loop((_WRITTEN, _READ))
+def add_elements(total: Elements, elements: Elements) -> None:
+    for index in range(total.size):
+        total[index] = add(low_bits(total[index]), low_bits(elements[index]))
+
+
 @_loop((_WRITTEN, types.uint32, _READ))
 def add_multiple(total: Elements, coefficient: int, elements: Elements) -> None:
     for index in range(total.size):
@@ -140,23 +147,20 @@ def widest(elements: Elements) -> int:
 
 
 @_loop(
-    *(
-        (_WRITTEN, _block(real, readonly=True), types.float64, types.float64, types.float64)
-        for real in (types.float32, types.float64)
-    )
+    (_WRITTEN, _block(types.float32, readonly=True), _REALS),
+    (_WRITTEN, _block(types.float64, readonly=True), _REALS),
 )
 def encode(
-    out: Elements, values: NDArray[np.floating], unit: float, bound: float, scale: float
+    out: Elements, values: NDArray[np.floating], reals: tuple[float, float, float, float]
 ) -> int:
-    """Write the fixed-point elements. Returns how many were clipped, or −1 if one is not finite."""
-    clipped = finite = 0
+    """Write the fixed-point elements. Returns how many values were clipped or not finite."""
+    unit, bound, scale, least_clipped = reals
+    inside = 0
     for index in range(out.size):
-        value = np.float64(values[index])
-        finite += int(abs(value) < np.inf)
-        scaled = value * unit
-        clipped += int(abs(np.rint(scaled)) > bound)
+        scaled = np.float64(values[index]) * unit
+        inside += int(abs(scaled) < least_clipped)
         # Written so that NaN becomes a bound: converting it to an integer is undefined.
         below = scaled if scaled < bound else bound
         clamped = below if below > -bound else -bound
         out[index] = lift(np.int32(np.rint(clamped * scale)))  # type: ignore[arg-type]
-    return clipped if finite == out.size else -1
+    return out.size - inside

@@ -1,0 +1,49 @@
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+import torch
+
+from dppfl.errors import InputError
+from dppfl.kernels import auto, select_backend
+from dppfl.kernels.backend import Encoding
+
+ENCODING = Encoding(1, 100)
+
+
+class OnCard(torch.Tensor):
+    is_cuda = True
+
+
+def test_an_unknown_back_end_is_named():
+    with pytest.raises(InputError, match="'gpu'"):
+        select_backend("gpu")
+
+
+def test_cuda_without_a_gpu_says_what_to_do(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(InputError, match=r"needs a GPU.*--backend cpu"):
+        select_backend("cuda")
+
+
+def test_auto_moves_to_the_card_with_the_first_cuda_tensor(monkeypatch):
+    card = Mock()
+    monkeypatch.setattr(auto, "cuda_backend", lambda device: card)
+    backend = select_backend("auto")
+    assert backend.mask(torch.ones(2), ENCODING, [], [])[0].tolist() == [2, 2]
+    assert backend.total([np.ones(2, np.uint32)], 2).tolist() == [1, 1]
+
+    update = torch.ones(2).as_subclass(OnCard)
+    assert backend.mask(update, ENCODING, [], []) is card.mask.return_value
+    assert backend.commit(bytes(32), bytes(32), 2) is card.commit.return_value
+    assert backend.commit_and_sum([], 2) is card.commit_and_sum.return_value
+    assert backend.combine([], 2) is card.combine.return_value
+    assert backend.total([], 2) is card.total.return_value
+
+
+def test_auto_warns_when_a_gradient_must_leave_its_card_unmasked(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    update = torch.ones(2).as_subclass(OnCard)
+    with pytest.warns(UserWarning, match="masking in host memory"):
+        masked, _ = select_backend("auto").mask(update, ENCODING, [], [])
+    assert masked.tolist() == [2, 2]
