@@ -48,4 +48,11 @@ def main() -> None:
         _fail(error, 2)
     except (DppflError, OSError) as error:
         _fail(error, 1)
+    except Exception as error:
+        # Imported late, because pydantic would slow down `--help`.
+        from dppfl_spec import Code, Refusal
+
+        if not isinstance(error, Refusal):
+            raise
+        _fail(error, 2 if error.code is Code.BAD_CONFIG else 1)
     sys.exit(status)

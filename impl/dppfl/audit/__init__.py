@@ -1,0 +1,1 @@
+"""Checks a ledger against the reference contract. Nothing else here imports the reference."""

@@ -1,0 +1,1 @@
+"""What each party sends. The same code runs in a simulation and in a process of its own."""
