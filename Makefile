@@ -1,0 +1,50 @@
+# Each target first sets up .venv, with Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+RUN := PYTHONPATH=spec:impl $(BIN)/python
+
+.PHONY: demo test test-fabric lint proofs generated bench bench-limits gpu-check
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) torch==2.13.0
+	$(PIP) --editable '.[train,fabric,dev]'
+	touch $@
+
+demo: .venv/installed
+	run=runs/demo-$$(date +%Y%m%d-%H%M%S) && $(BIN)/dppfl train --out $$run && $(BIN)/dppfl audit $$run
+
+test: .venv/installed
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
+
+test-fabric: .venv/installed
+	DPPFL_REQUIRE_FABRIC=1 $(BIN)/pytest -m fabric
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+proofs: .venv/installed
+	$(RUN) -m proofs
+
+generated: .venv/installed
+	$(RUN) -m chapters
+
+# Flower's pins clash with ours.
+.venv-flower/installed:
+	$(PYTHON) -m venv .venv-flower
+	.venv-flower/bin/pip install --quiet flwr==1.42.0
+	touch $@
+
+bench: .venv/installed .venv-flower/installed
+	$(RUN) -m benchmarks.compare .venv-flower/bin/python
+
+bench-limits: .venv/installed
+	$(RUN) -m benchmarks.limits
+
+# Installs nothing, since a GPU machine has its own torch and may have no network.
+gpu-check:
+	PYTHONPATH=spec:reference:impl:conformance $(PYTHON) -m benchmarks.gpu_check
