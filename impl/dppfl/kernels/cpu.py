@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dppfl.kernels import modular
 from dppfl.kernels.backend import Elements, Encoding, Q, Update, check_flat, checked, not_finite
-from dppfl.kernels.keystream import BLOCK, Expansion
+from dppfl.kernels.keystream import BLOCK, Expansion, aligned, zeros
 
 _ELEMENTS_PER_THREAD = 1 << 21
 """Shorter work than this, about 3 ms, does not repay starting a thread."""
@@ -26,7 +26,7 @@ def _usable_cores() -> int:
 
 def _blocks(span: range) -> Iterator[tuple[slice, Elements]]:
     """Each block's place in the vector, with scratch words of its size."""
-    scratch = np.empty(min(BLOCK, len(span)), np.uint32)
+    scratch = aligned(min(BLOCK, len(span)))
     for start in span[::BLOCK]:
         stop = min(start + BLOCK, span.stop)
         yield slice(start, stop), scratch[: stop - start]
@@ -51,7 +51,7 @@ class CpuBackend:
         self, update: Update, encoding: Encoding, plus: Sequence[bytes], minus: Sequence[bytes]
     ) -> tuple[Elements, int]:
         check_flat(update)
-        masked = np.empty(len(update), np.uint32)
+        masked = aligned(len(update))
         reals = encoding.reals()
 
         def mask_span(span: range) -> int:
@@ -82,7 +82,7 @@ class CpuBackend:
     def commit_and_sum(
         self, key_pairs: Sequence[tuple[bytes, bytes]], length: int
     ) -> tuple[list[bytes], Elements]:
-        total, total_lock = np.zeros(length, np.uint32), Lock()
+        total, total_lock = zeros(length), Lock()
 
         # A hash reads its vector in order, so threads share out the keys and not the blocks.
         def commit_keys(indices: range) -> list[bytes]:
@@ -91,7 +91,7 @@ class CpuBackend:
                 for index in indices
             ]
             for block, words in _blocks(range(length)):
-                subtotal, as_bytes = np.zeros_like(words), words.data.cast("B")
+                subtotal, as_bytes = zeros(words.size), words.data.cast("B")
                 for expansion, hasher in streams:
                     expansion.add_to(subtotal, words)
                     hasher.update(as_bytes)
@@ -103,13 +103,13 @@ class CpuBackend:
         return [digest for part in parts for digest in part], total
 
     def combine(self, terms: Sequence[tuple[int, Sequence[bytes]]], length: int) -> Elements:
-        total = np.zeros(length, np.uint32)
+        total = zeros(length)
 
         def combine_span(span: range) -> None:
             for coefficient, keys in terms:
                 expansions = [Expansion(key, span.start) for key in keys]
                 for block, words in _blocks(span):
-                    subtotal = np.zeros_like(words)
+                    subtotal = zeros(words.size)
                     for expansion in expansions:
                         expansion.add_to(subtotal, words)
                     modular.add_multiple(total[block], coefficient % Q, subtotal)
@@ -118,7 +118,7 @@ class CpuBackend:
         return total
 
     def total(self, vectors: Iterable[Elements], length: int) -> Elements:
-        total = np.zeros(length, np.uint32)
+        total = zeros(length)
         for vector in vectors:
             modular.add_elements(total, checked(vector, length))
         return total

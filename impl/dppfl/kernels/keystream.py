@@ -9,11 +9,27 @@ from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algori
 from dppfl.kernels import modular
 from dppfl.kernels.backend import Elements, Q
 
-BLOCK = 1 << 14
-"""Elements in a block: 64 KiB stays in the second-level cache, and is a whole BLAKE3 subtree."""
+BLOCK = 1 << 15
+"""Elements in a block: 128 KiB stays in the second-level cache, and is a whole BLAKE3 subtree."""
 
 _WORDS_PER_COUNTER = 16
-_ZEROS = memoryview(bytes(4 * BLOCK))
+_CACHE_LINE = 64
+
+
+def aligned(length: int) -> Elements:
+    """Unset elements that start on a cache line, so that no vector load straddles two."""
+    words = np.empty(length + _CACHE_LINE // 4, np.uint32)
+    skipped = -words.__array_interface__["data"][0] % _CACHE_LINE // 4
+    return words[skipped : skipped + length]
+
+
+def zeros(length: int) -> Elements:
+    elements = aligned(length)
+    elements.fill(0)
+    return elements
+
+
+_ZEROS = zeros(BLOCK).data.cast("B")
 
 
 def _cipher(key: bytes, lane: int, counter: int) -> CipherContext:
@@ -29,6 +45,13 @@ def _from_later_lanes(key: bytes, index: int) -> int:
         for lane in count(1)
     )
     return next(candidate for candidate in candidates if candidate != Q)
+
+
+def first_elements(key: bytes, count: int) -> list[int]:
+    """The start of a key's vector. For a few elements this is quicker than any array."""
+    words = struct.unpack(f"<{count}I", _cipher(key, 0, 0).update(bytes(4 * count)))
+    candidates = enumerate(map(modular.low_bits, words))
+    return [each if each != Q else _from_later_lanes(key, index) for index, each in candidates]
 
 
 class Expansion:

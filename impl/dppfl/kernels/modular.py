@@ -94,36 +94,36 @@ _REALS = numba.typeof((0.0, 0.0, 0.0, 0.0))  # type: ignore[no-untyped-call]
 @_loop((_WRITTEN,))
 def trim_words(words: Elements) -> bool:
     """Keep each word's low 31 bits. True if any is then q, which is not an element."""
-    seen = np.uint32(0)
+    largest = np.uint32(0)
     for index in range(words.size):
         candidate = low_bits(words[index])
         words[index] = candidate
-        seen = np.uint32(seen | np.uint32(candidate + 1))
-    return bool(seen > Q)
+        largest = max(largest, np.uint32(candidate))
+    return bool(largest == Q)
 
 
 @_loop((_WRITTEN, _WRITTEN))
 def add_words(total: Elements, words: Elements) -> bool:
     """`trim_words`, and add them to the total. One that is q adds nothing."""
-    seen = np.uint32(0)
+    largest = np.uint32(0)
     for index in range(total.size):
         candidate = low_bits(words[index])
         words[index] = candidate
         # Masking the total changes nothing, but tells the compiler that 32-bit lanes are enough.
         total[index] = add(low_bits(total[index]), candidate)
-        seen = np.uint32(seen | np.uint32(candidate + 1))
-    return bool(seen > Q)
+        largest = max(largest, np.uint32(candidate))
+    return bool(largest == Q)
 
 
 @_loop((_WRITTEN, _READ))
 def subtract_words(total: Elements, words: Elements) -> bool:
     """Subtract each word's low 31 bits. True if any was q, and so subtracted nothing."""
-    seen = np.uint32(0)
+    largest = np.uint32(0)
     for index in range(total.size):
         candidate = low_bits(words[index])
         total[index] = subtract(low_bits(total[index]), candidate)
-        seen = np.uint32(seen | np.uint32(candidate + 1))
-    return bool(seen > Q)
+        largest = max(largest, np.uint32(candidate))
+    return bool(largest == Q)
 
 
 @_loop((_WRITTEN, _READ))

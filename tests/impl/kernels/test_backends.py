@@ -53,7 +53,7 @@ def cases(compiled, interpreted):
 
 keys = st.binary(min_size=32, max_size=32)
 key_lists = st.lists(keys, max_size=2 if INTERPRETED else 5)
-lengths = st.integers(0, 70) | st.sampled_from([255, 256, 257, 16383, 16384, 16385, 40000])
+lengths = st.integers(0, 70) | st.sampled_from([255, 256, 257, 32767, 32768, 32769, 70000])
 # Hashing costs a block of each kernel for every 16 elements of a chunk.
 hashed_lengths = st.integers(1, 40) if INTERPRETED else lengths | st.integers(0, 5000)
 
@@ -110,7 +110,7 @@ def test_a_masked_update_is_its_encoding_plus_and_minus_the_keys(backend, length
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
 def test_a_value_that_is_not_finite_is_refused(backend, value, kind):
-    values = np.zeros(20000, kind)
+    values = np.zeros(40000, kind)
     values[-1] = value
     with pytest.raises(Refusal) as refusal:
         backend.mask(values, Encoding(8, 100), [], [])

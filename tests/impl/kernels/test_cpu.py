@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from dppfl.kernels import cpu
 from dppfl.kernels.backend import Encoding, Q
+from dppfl.kernels.keystream import first_elements
 from dppfl_spec import Refusal, equations
 from dppfl_spec.equations import Field
 
@@ -68,3 +69,7 @@ def test_a_linear_combination_is_the_fields(terms):
 def test_the_largest_magnitude_counts_the_upper_half_as_negative(vector):
     expected = max((min(value, Q - value) for value in vector.tolist()), default=0)
     assert cpu.largest_magnitude(vector) == expected
+
+
+def test_the_first_elements_are_the_start_of_the_expansion():
+    assert first_elements(KEYS[0], 58_230) == equations.expand(KEYS[0], 58_230).tolist()
