@@ -1,0 +1,3 @@
+from dppfl_conformance.cli import main
+
+main()

@@ -1,0 +1,39 @@
+"""What the authors of vectors share."""
+
+from dppfl_conformance import samples
+from dppfl_conformance.cases import Case
+from dppfl_conformance.oracle import case_of
+from dppfl_conformance.stage import Stage
+from dppfl_spec import Config, Profile, Record
+from dppfl_spec.operations import Operation
+
+
+def case(op: Operation[Record, Record], name: str, rules: str, catches: str, given: Record) -> Case:
+    return case_of(op, given, name, rules.split(), catches)
+
+
+def small_config(
+    name: str, profile: Profile = Profile.PAPER, clients: int = 4, **settings: object
+) -> Config:
+    """Three members with τ = 2, and three parameters in one chunk, unless `settings` differ."""
+    base = Config.create(
+        name=name,
+        profile=profile,
+        clients=clients,
+        parameters=3,
+        initial_model_digest=samples.noise("model 1"),
+        min_included=2,
+        committee_size=3,
+        threshold=2,
+        fraction_bits=12,
+    )
+    fields = dict(base) | settings
+    quorum = base.model_copy(update=settings).quorum
+    return Config.model_validate(fields | {"min_members": settings.get("min_members", quorum)})
+
+
+def started(name: str, profile: Profile, clients: int = 4, **settings: object) -> Stage:
+    """A task of its own, with its first round open."""
+    stage = Stage(small_config(name, profile, clients, **settings))
+    stage.start()
+    return stage

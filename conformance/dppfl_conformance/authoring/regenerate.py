@@ -1,0 +1,48 @@
+"""Every generated file of the source tree."""
+
+import json
+import re
+from pathlib import Path
+
+from dppfl_conformance.authoring import (
+    arithmetic,
+    grouping,
+    hashing,
+    refusals,
+    roles,
+    rounds,
+    wire,
+)
+from dppfl_conformance.authoring.schemas import schemas
+from dppfl_conformance.authoring.transcripts import transcripts
+from dppfl_conformance.cases import to_text
+from dppfl_spec.operations import OPERATIONS
+
+_PACKAGE = Path("conformance/dppfl_conformance")
+_RULE = re.compile(r"^\*\*([A-Z]+-\d+)\.\*\* (.*?)(?=^\*\*[A-Z]+-\d|^> |^#|^<!--|\Z)", re.S | re.M)
+
+
+def rules_in(chapters: Path) -> dict[str, dict[str, str]]:
+    """A rule runs from its id to the next rule, decision, heading or generated table."""
+    return {
+        rule: {"chapter": chapter.name, "text": text.strip()}
+        for chapter in sorted(chapters.glob("*.md"))
+        for rule, text in _RULE.findall(chapter.read_text(encoding="utf-8"))
+    }
+
+
+def generated_files(root: Path) -> dict[Path, str]:
+    """The text of each file, by its path from the source tree's root."""
+    authors = (hashing, arithmetic, grouping, wire, roles, refusals, rounds)
+    cases = [case for author in authors for case in author.cases()]
+    vectors = _PACKAGE / "vectors"
+    files = {
+        vectors / f"{op}.json": to_text((case for case in cases if case.op == op), digests=True)
+        for op in OPERATIONS
+    }
+    files[vectors / "rounds/transcripts.json"] = transcripts().model_dump_json(indent=1) + "\n"
+    for name, text in schemas().items():
+        files[Path("spec/schemas") / name] = text
+    rules = json.dumps(rules_in(root / "spec"), indent=1, ensure_ascii=False)
+    files[_PACKAGE / "rules.json"] = rules + "\n"
+    return files

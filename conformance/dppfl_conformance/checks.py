@@ -1,0 +1,73 @@
+"""Everything that the suite can check, and choosing among it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from functools import partial
+
+from dppfl_conformance.cases import Case, vectors
+from dppfl_conformance.failures import Failure
+from dppfl_conformance.judge import check
+from dppfl_spec import Profile
+from dppfl_spec.operations import OPERATIONS, Hello, Implementation, Level
+
+
+class Budget(StrEnum):
+    VECTORS = "vectors"
+    QUICK = "quick"
+    THOROUGH = "thorough"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What to run. An empty filter lets everything through."""
+
+    budget: Budget = Budget.QUICK
+    seed: int = 0
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    levels: Sequence[Level] = ()
+    profiles: Sequence[Profile] = ()
+    rules: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    """One vector, or one search among generated cases. It needs any one of `operations`."""
+
+    name: str
+    level: Level
+    operations: tuple[str, ...]
+    profile: Profile | None
+    rules: tuple[str, ...]
+    run: Callable[[Implementation], Failure | None]
+
+    def is_offered(self, hello: Hello) -> bool:
+        in_profile = self.profile is None or self.profile in hello.profiles
+        return in_profile and any(op in hello.operations for op in self.operations)
+
+
+def matches(name: str, pattern: str) -> bool:
+    """A pattern is a glob, and also stands for everything under it."""
+    return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*")
+
+
+def of_case(case: Case) -> Check:
+    level = OPERATIONS[case.op].level
+    return Check(case.name, level, (case.op,), case.profile, case.rules, partial(check, case=case))
+
+
+def all_checks(settings: Settings) -> Iterator[Check]:
+    for op in OPERATIONS:
+        yield from map(of_case, vectors(op))
+
+
+def is_selected(item: Check, settings: Settings) -> bool:
+    return (
+        (not settings.only or any(matches(item.name, p) for p in settings.only))
+        and not any(matches(item.name, p) for p in settings.skip)
+        and (not settings.levels or item.level in settings.levels)
+        and (not settings.profiles or item.profile in (None, *settings.profiles))
+        and (not settings.rules or any(rule in item.rules for rule in settings.rules))
+    )

@@ -1,0 +1,171 @@
+"""The `dppfl-conformance` command."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+from shutil import copytree
+from typing import Annotated, NoReturn
+
+import typer
+
+from dppfl_conformance import cases, runner
+from dppfl_conformance.checks import Budget, Settings, all_checks, is_selected, of_case
+from dppfl_conformance.errors import InputError
+from dppfl_conformance.known_failures import read_known_failures
+from dppfl_conformance.process import AdapterProcess
+from dppfl_conformance.reports import files, saving, text
+from dppfl_conformance.results import Result
+from dppfl_conformance.rules import rules
+from dppfl_spec import Profile
+from dppfl_spec.operations import Level
+
+app = typer.Typer(
+    help="Check an implementation of DPPFL, in any language, against the specification.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Starts the adapter.")]
+Timeout = Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds for each answer.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Patterns = Annotated[
+    list[str] | None, typer.Option(metavar="PATTERN", help="Checks by name, prefix or glob.")
+]
+Output = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a report.")
+]
+
+
+@app.command()
+def run(
+    command: Command,
+    budget: Annotated[Budget, typer.Option(help="How many cases to generate.")] = Budget.QUICK,
+    seed: Annotated[int, typer.Option(min=0, max=2**53 - 1, help="Of the generated cases.")] = 0,
+    only: Patterns = None,
+    skip: Patterns = None,
+    level: Annotated[list[Level] | None, typer.Option(help="Only this level.")] = None,
+    profile: Annotated[list[Profile] | None, typer.Option(help="Only this profile.")] = None,
+    rule: Annotated[list[str] | None, typer.Option(help="Only checks of this rule.")] = None,
+    known_failures: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Checks that are expected to fail.")
+    ] = None,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at a failure.")] = False,
+    timeout: Timeout = 60,
+    failures: Annotated[
+        Path, typer.Option(metavar="DIR", file_okay=False, help="Where failed cases are saved.")
+    ] = Path("conformance-failures"),
+    junit: Output = None,
+    markdown: Output = None,
+    as_json: AsJson = False,
+) -> int:
+    """Run the suite against an adapter. Filters may be repeated."""
+    settings = Settings(
+        budget=budget,
+        seed=seed,
+        only=only or (),
+        skip=skip or (),
+        levels=level or (),
+        profiles=profile or (),
+        rules=rule or (),
+    )
+    known = read_known_failures(known_failures) if known_failures else ()
+    with AdapterProcess(command, timeout) as adapter:
+        report = runner.run(
+            adapter, settings, known_failures=known, fail_fast=fail_fast, on_result=_show_progress
+        )
+    _show_progress(None)
+    replays: dict[str, str] = {}
+    try:
+        replays = saving.save_failures(report, failures, command)
+    finally:  # A folder that cannot be written must not cost the user the verdict.
+        shown = (
+            files.as_json(report, replays, settings) if as_json else text.as_text(report, replays)
+        )
+        typer.echo(shown, nl=False)
+    if junit:
+        saving.write_whole(junit, files.as_junit(report, replays))
+    if markdown:
+        saving.write_whole(markdown, files.as_markdown(report, replays))
+    return 0 if report.passed else 1
+
+
+def _show_progress(result: Result | None) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{result.name if result else ''}", end="", file=sys.stderr, flush=True)
+
+
+@app.command()
+def replay(file: Path, command: Command, timeout: Timeout = 60, as_json: AsJson = False) -> int:
+    """Run the cases of one file, such as a saved failure."""
+    checks = list(map(of_case, cases.read_cases(file)))
+    with AdapterProcess(command, timeout) as adapter:
+        report = runner.run_checks(adapter, checks)
+    settings = Settings(budget=Budget.VECTORS)
+    typer.echo(
+        files.as_json(report, {}, settings) if as_json else text.as_text(report, {}), nl=False
+    )
+    return 0 if report.passed else 1
+
+
+@app.command("list")
+def list_checks(only: Patterns = None, as_json: AsJson = False) -> None:
+    """List the checks, with their rules."""
+    settings = Settings(only=only or ())
+    found = {item.name: item.rules for item in all_checks(settings) if is_selected(item, settings)}
+    lines = (f"{name}  {' '.join(cited)}".rstrip() for name, cited in found.items())
+    typer.echo(json.dumps(found) if as_json else "\n".join(lines))
+
+
+@app.command()
+def explain(rule: str) -> None:
+    """Print a rule, such as GROUP-3."""
+    if (found := rules().get(rule.upper())) is None:
+        raise InputError(f"no rule is called {rule!r}{runner.hint(rule.upper(), rules())}")
+    typer.echo(f"{rule.upper()} [{found.chapter}]\n{found.text}")
+
+
+@app.command()
+def export(folder: Annotated[Path, typer.Argument(file_okay=False)]) -> None:
+    """Copy the vectors into a new folder, for use without Python."""
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty")
+    copytree(cases.VECTORS, folder, dirs_exist_ok=True)
+
+
+@app.command()
+def regenerate(root: Annotated[Path, typer.Argument()] = Path()) -> None:
+    """Write the vectors, schemas and rules' text again, in dppfl's source tree."""
+    if not (root / "spec" / "adapter.md").is_file():
+        raise InputError(f"{root} is not the root of dppfl's source tree")
+    from dppfl_conformance.authoring.regenerate import generated_files
+
+    for path, contents in generated_files(root).items():
+        saving.write_whole(root / path, contents)
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    print("error:", " ".join(str(message).split()), file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    # A cancelled CI job unwinds as Ctrl-C does, so that the adapter is not left running.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        status = app(prog_name="dppfl-conformance", standalone_mode=False)
+    except typer.Abort:
+        _fail("interrupted", 130)
+    except typer.TyperException as error:
+        if not sys.argv[1:]:
+            print(error.format_message())
+            sys.exit(2)
+        _fail(error.format_message(), 2)
+    except InputError as error:
+        _fail(error, 2)
+    except OSError as error:
+        _fail(error, 1)
+    sys.exit(status)

@@ -1,0 +1,61 @@
+"""Putting one case to an implementation."""
+
+from pydantic import JsonValue
+
+from dppfl_conformance.abbreviations import digest_of, is_digest
+from dppfl_conformance.cases import Case
+from dppfl_conformance.differences import Difference, brief, first_difference
+from dppfl_conformance.errors import Breakdown, Declined
+from dppfl_conformance.failures import Failure, failure
+from dppfl_conformance.judge_contract import judge_contract
+from dppfl_conformance.judge_envelopes import judge_role, judge_seal
+from dppfl_spec import Refusal
+from dppfl_spec.operations import Implementation, JsonObject
+
+_SPECIAL = {
+    "seal": judge_seal,
+    "client": judge_role,
+    "member": judge_role,
+    "contract": judge_contract,
+}
+
+
+def check(implementation: Implementation, case: Case) -> Failure | None:
+    """None if the implementation answers the case as it should."""
+    return answer_and_check(implementation, case)[1]
+
+
+def answer_and_check(
+    implementation: Implementation, case: Case
+) -> tuple[JsonObject, Failure | None]:
+    try:
+        output = implementation.call(case.op, case.input)
+    except Breakdown as stop:
+        return {}, Failure(case, (), "", "an answer", stop.verdict, "", stop.stderr, breakdown=True)
+    except Refusal as refusal:
+        return {}, None if refusal.code == case.error else _wrong_kind(case, f"error {refusal}")
+    except Declined as error:
+        return {}, _wrong_kind(case, f"error {error}")
+    except Exception as error:  # From an implementation in this process.
+        return {}, _wrong_kind(case, f"exception {error!r}")
+    if case.output is None:
+        return output, _wrong_kind(case, f"output {brief(output)}")
+    if case.op in _SPECIAL:
+        return output, _SPECIAL[case.op](case, case.output, output)
+    difference = first_difference(_written_out(case, case.output, output), output)
+    return output, failure(case, difference, *case.rules) if difference else None
+
+
+def _wrong_kind(case: Case, actual: str) -> Failure:
+    expected = f"error {case.error}" if case.error else f"output {brief(case.output)}"
+    return failure(case, Difference((), expected, actual[:1000]), *case.rules)
+
+
+def _written_out(case: Case, expected: JsonObject, actual: JsonObject) -> JsonValue:
+    """The right output without digests. Only a mismatch needs the slow import of the reference."""
+    digests = [key for key, value in expected.items() if is_digest(value)]
+    if all(expected[key] == digest_of(str(actual.get(key))) for key in digests):
+        return expected | {key: actual[key] for key in digests}
+    from dppfl_reference.adapter import adapter
+
+    return adapter.call(case.op, case.input)

@@ -1,0 +1,83 @@
+"""Judging the results of a contract's script, and finding the rule behind the first wrong one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from dppfl_conformance.blame import rule_of_answer
+from dppfl_conformance.cases import Case
+from dppfl_conformance.differences import Difference, brief, first_difference
+from dppfl_conformance.failures import Failure, failure
+from dppfl_spec import Refusal, parse
+from dppfl_spec import operations as ops
+from dppfl_spec.operations.lines import dump, load
+
+_RULE_OF_FIELD = {"reputations": "REP-3", "failed_in_a_row": "TASK-4", "aggregate": "ROUND-8"}
+
+
+def judge_contract(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
+    script, right = load(ops.ContractInput, case.input), load(ops.ContractOutput, expected).results
+    given = actual.get("results")
+    if not isinstance(given, list) or len(given) != len(right):
+        return failure(case, Difference(("results",), f"{len(right)} results", brief(given)))
+    for number, (step, result) in enumerate(zip(script.steps, right, strict=True)):
+        note = next((note for note in case.notes if note.step == number), None)
+        found = _judge_step(step, result, given[number], note.rules if note else ())
+        if found:
+            difference, rules = found
+            located = replace(difference, location=(_title(number, step), *difference.location))
+            shorter = _cut(case, script, right, number + 1)
+            return failure(shorter, located, *rules, catches=note.catches if note else "")
+    return None
+
+
+def _judge_step(
+    step: ops.Step, right: ops.StepResult, given: JsonValue, noted: Sequence[str]
+) -> tuple[Difference, Sequence[str]] | None:
+    own = noted or (rule_of_answer(step.message, right.error),)
+    if not isinstance(given, dict):
+        return Difference((), "an object", brief(given)), ()
+    error, receipt = given.get("error"), given.get("receipt")
+    if error != right.error:
+        difference = Difference((), _answer(right.error), _answer(error))
+        repeated = ["TX-5"] if right.receipt and right.receipt.duplicate else []
+        other = [rule_of_answer(step.message, str(error))] if error else []
+        return difference, [*repeated, *own, *other] if right.error else [*repeated, *other, *own]
+    if right.receipt and isinstance(receipt, dict):
+        flag = first_difference({"duplicate": right.receipt.duplicate}, receipt, ("receipt",))
+        if flag:
+            return flag, ["TX-5"]
+    state = right.state and first_difference(dump(right.state), given.get("state"), ("state",))
+    if state:
+        fields = [_RULE_OF_FIELD[part] for part in state.location if part in _RULE_OF_FIELD]
+        return state, ["TX-6"] if right.error else [*fields, *own]
+    changes = first_difference(dump(right)["receipt"], receipt, ("receipt",))
+    # With no state to go by, a wrong digest may be of wrong changes, or wrongly made.
+    return (changes, ["TX-7"] if right.state else [*own, "TX-7"]) if changes else None
+
+
+def _answer(error: JsonValue) -> str:
+    return "a receipt" if error is None else f"error {str(error)[:80]}"
+
+
+def _title(number: int, step: ops.Step) -> str:
+    try:
+        kind = type(parse(step.message)).__name__
+    except Refusal:
+        kind = "bytes"
+    return f"step {number} ({kind} from {step.sender})"
+
+
+def _cut(
+    case: Case, script: ops.ContractInput, right: Sequence[ops.StepResult], length: int
+) -> Case:
+    """The case without the steps after the one that failed."""
+    notes = tuple(note for note in case.notes if note.step < length)
+    return case.model_copy(
+        update={
+            "input": dump(script.model_copy(update={"steps": script.steps[:length]})),
+            "output": dump(ops.ContractOutput(results=tuple(right[:length]))),
+            "notes": notes,
+        }
+    )

@@ -1,0 +1,287 @@
+"""Every operation of the adapter protocol, answered by the spec and the reference."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dppfl_reference.client import ClientInput, client_step
+from dppfl_reference.contract.transactions import Contract
+from dppfl_reference.member import member_step
+from dppfl_reference.party import Party
+from dppfl_spec import (
+    Config,
+    Outgoing,
+    Phase,
+    Profile,
+    Refusal,
+    Round,
+    Transaction,
+    chunk_digest,
+    hash_fields,
+    parse,
+    parse_elements,
+    serialize,
+)
+from dppfl_spec import equations as eq
+from dppfl_spec import operations as ops
+
+adapter = ops.Adapter("dppfl reference", Profile)
+
+
+def _floats(data: bytes) -> NDArray[np.float64]:
+    return np.frombuffer(data, "<f8")
+
+
+def _float_bytes(values: NDArray[np.float64] | float) -> bytes:
+    return np.asarray(values, "<f8").tobytes()
+
+
+def _vectors(items: Iterable[bytes]) -> list[eq.Vector]:
+    return list(map(eq.vector_from_bytes, items))
+
+
+def _output(vector: eq.Vector) -> ops.VectorOutput:
+    return ops.VectorOutput(vector=eq.vector_to_bytes(vector))
+
+
+def _shares(given: ops.InterpolateInput) -> dict[int, eq.Vector]:
+    return {share.point: eq.vector_from_bytes(share.vector) for share in given.shares}
+
+
+@adapter.offers(ops.HASH)
+def _hash(given: ops.HashInput) -> ops.DigestOutput:
+    return ops.DigestOutput(digest=hash_fields(given.purpose, *given.fields))
+
+
+@adapter.offers(ops.CONTEXT)
+def _context(given: ops.ContextInput) -> ops.DigestOutput:
+    header = Round(
+        task=given.task,
+        number=given.round,
+        model_digest=given.model_digest,
+        invited=(),
+        attempt=given.attempt,
+        step=0,
+        phase=Phase.JOIN,
+        closed=False,
+        expected=(),
+    )
+    return ops.DigestOutput(digest=header.context)
+
+
+@adapter.offers(ops.DERIVE)
+def _derive(given: ops.DeriveInput) -> ops.DigestOutput:
+    secret = eq.derive(given.purpose, given.secret, given.context, given.party, given.index)
+    return ops.DigestOutput(digest=secret)
+
+
+@adapter.offers(ops.CHUNK_DIGEST)
+def _chunk_digest(given: ops.ChunkDigestInput) -> ops.DigestOutput:
+    return ops.DigestOutput(digest=chunk_digest(given.payload))
+
+
+@adapter.offers(ops.EXPAND)
+def _expand(given: ops.ExpandInput) -> ops.VectorOutput:
+    return _output(eq.expand(given.key, given.length))
+
+
+@adapter.offers(ops.COMMIT)
+def _commit(given: ops.CommitInput) -> ops.DigestOutput:
+    vector = eq.expand(given.key, given.length)
+    return ops.DigestOutput(digest=eq.commit(given.commitment_key, vector))
+
+
+def _encoded(given: ops.EncodeInput, weight: int, max_weight: int) -> ops.EncodeOutput:
+    values = _floats(given.values)
+    vector, clipped = eq.encode(values, given.fraction_bits, given.bound, weight, max_weight)
+    return ops.EncodeOutput(vector=eq.vector_to_bytes(vector), clipped=clipped)
+
+
+@adapter.offers(ops.ENCODE)
+def _encode(given: ops.EncodeInput) -> ops.EncodeOutput:
+    return _encoded(given, 1, 1)
+
+
+@adapter.offers(ops.ENCODE_WEIGHTED)
+def _encode_weighted(given: ops.EncodeWeightedInput) -> ops.EncodeOutput:
+    return _encoded(given, given.weight, given.max_weight)
+
+
+@adapter.offers(ops.DECODE)
+def _decode(given: ops.DecodeInput) -> ops.ValuesOutput:
+    values = eq.decode(eq.vector_from_bytes(given.vector), given.fraction_bits)
+    return ops.ValuesOutput(values=_float_bytes(values))
+
+
+@adapter.offers(ops.MEAN)
+def _mean(given: ops.MeanInput) -> ops.MeanOutput:
+    scale = given.fraction_bits, given.weights, given.max_weight
+    return ops.MeanOutput(
+        values=_float_bytes(eq.weighted_mean(eq.vector_from_bytes(given.vector), *scale)),
+        error_bound=_float_bytes(eq.error_bound(*scale)),
+    )
+
+
+@adapter.offers(ops.UPDATE_MODEL)
+def _update_model(given: ops.UpdateModelInput) -> ops.ValuesOutput:
+    learning_rate = float(_floats(given.learning_rate)[0])
+    model = eq.update_model(_floats(given.model), _floats(given.mean), learning_rate)
+    return ops.ValuesOutput(values=_float_bytes(model))
+
+
+@adapter.offers(ops.GROUP)
+def _group(given: ops.GroupInput) -> ops.GroupOutput:
+    candidates = [eq.Candidate(c.id, c.reputation, c.willingness) for c in given.clients]
+    groups = eq.form_groups(candidates, given.pair_threshold, given.triple_threshold)
+    return ops.GroupOutput(groups=groups)
+
+
+@adapter.offers(ops.REPUTATION)
+def _reputation(given: ops.ReputationInput) -> ops.ReputationOutput:
+    scores, counts = [c.reputation for c in given.clients], [c.correct for c in given.clients]
+    updated = eq.update_reputations(scores, counts, given.alpha, given.validation_size)
+    return ops.ReputationOutput(reputations=updated)
+
+
+@adapter.offers(ops.MASK)
+def _mask(given: ops.MaskInput) -> ops.VectorOutput:
+    *_, remainder = eq.split(eq.vector_from_bytes(given.encoded), _vectors(given.sent))
+    held = eq.hold(remainder, _vectors(given.received))
+    return _output(eq.mask(held, eq.vector_from_bytes(given.mask)))
+
+
+@adapter.offers(ops.AGGREGATE)
+def _aggregate(given: ops.AggregateInput) -> ops.VectorOutput:
+    return _output(eq.aggregate(_vectors(given.uploads), eq.vector_from_bytes(given.sum_of_masks)))
+
+
+@adapter.offers(ops.SHAMIR_SHARE)
+def _shamir_share(given: ops.ShamirShareInput) -> ops.ShamirShareOutput:
+    secret = eq.vector_from_bytes(given.secret)
+    shares = eq.shamir_share(secret, _vectors(given.coefficients), given.count)
+    return ops.ShamirShareOutput(shares=tuple(map(eq.vector_to_bytes, shares.values())))
+
+
+@adapter.offers(ops.INTERPOLATE)
+def _interpolate(given: ops.InterpolateInput) -> ops.VectorOutput:
+    return _output(eq.interpolate(_shares(given)))
+
+
+@adapter.offers(ops.DECODE_SHARES)
+def _decode_shares(given: ops.DecodeSharesInput) -> ops.DecodeSharesOutput:
+    decoded = eq.decode_shares(_shares(given), given.threshold, given.quorum)
+    if decoded is None:
+        return ops.DecodeSharesOutput(secret=None, wrong=())
+    return ops.DecodeSharesOutput(secret=eq.vector_to_bytes(decoded[0]), wrong=decoded[1])
+
+
+@adapter.offers(ops.WITHHELD_SETS)
+def _withheld_sets(given: ops.WithheldSetsInput) -> ops.WithheldSetsOutput:
+    sets = eq.withheld_sets(given.committee_size, given.threshold)
+    points = range(1, given.committee_size + 1)
+    table = tuple(tuple(int(eq.set_coefficient(withheld, x)) for x in points) for withheld in sets)
+    return ops.WithheldSetsOutput(sets=sets, coefficients=table)
+
+
+@adapter.offers(ops.PUBLIC_KEY)
+def _public_key(given: ops.PublicKeyInput) -> ops.Key:
+    return ops.Key(key=eq.public_key(given.private_key))
+
+
+@adapter.offers(ops.CHECK_KEY)
+def _check_key(given: ops.Key) -> ops.CheckKeyOutput:
+    return ops.CheckKeyOutput(usable=eq.is_usable_key(given.key))
+
+
+@adapter.offers(ops.SEAL)
+def _seal(given: ops.SealInput) -> ops.SealOutput:
+    info = eq.envelope_info(given.purpose, given.context, given.sender, given.recipient)
+    envelope = eq.seal(given.recipient_key, info, given.plaintext, given.ephemeral_key)
+    return ops.SealOutput(envelope=envelope)
+
+
+@adapter.offers(ops.OPEN)
+def _open(given: ops.OpenInput) -> ops.OpenOutput:
+    info = eq.envelope_info(given.purpose, given.context, given.sender, given.recipient)
+    return ops.OpenOutput(plaintext=eq.open_envelope(given.private_key, info, given.envelope))
+
+
+@adapter.offers(ops.SERIALIZE)
+def _serialize(given: ops.Parsed) -> ops.Serialized:
+    return ops.Serialized(data=serialize(ops.shown_message(given)))
+
+
+@adapter.offers(ops.PARSE)
+def _parse(given: ops.Serialized) -> ops.Parsed:
+    return ops.show_message(parse(given.data))
+
+
+@adapter.offers(ops.PARSE_VECTOR)
+def _parse_vector(given: ops.Serialized) -> ops.ParseVectorOutput:
+    return ops.ParseVectorOutput(elements=tuple(parse_elements(given.data).tolist()))
+
+
+@adapter.offers(ops.CONFIG)
+def _config(given: ops.Serialized) -> ops.ConfigOutput:
+    config = Config.from_bytes(given.data)
+    return ops.ConfigOutput(
+        task=config.task_id,
+        quorum=config.quorum,
+        chunk_count=config.chunk_count,
+        coordinator=config.coordinator,
+        operator=config.operator,
+    )
+
+
+def _party(given: ops.MemberInput) -> Party:
+    return Party(given.config, given.round, given.submissions(), given.index, given.seed)
+
+
+def _sent(outgoing: Iterable[Outgoing]) -> ops.RoleOutput:
+    sent = [ops.Sent(message=serialize(item.message), payload=item.payload) for item in outgoing]
+    return ops.RoleOutput(messages=tuple(sent))
+
+
+@adapter.offers(ops.CLIENT)
+def _client(given: ops.ClientInput) -> ops.RoleOutput:
+    own = ClientInput(given.model_digest, _floats(given.update), given.correct, given.willingness)
+    return _sent(client_step(_party(given), own))
+
+
+@adapter.offers(ops.MEMBER)
+def _member(given: ops.MemberInput) -> ops.RoleOutput:
+    return _sent(member_step(_party(given)))
+
+
+@adapter.offers(ops.CONTRACT)
+def _contract(given: ops.ContractInput) -> ops.ContractOutput:
+    contract = Contract()
+    results = []
+    for step in given.steps:
+        result = attempt(contract, given.transaction(step))
+        state = observe(contract, given.task) if step.read else None
+        results.append(result.model_copy(update={"state": state}))
+    return ops.ContractOutput(results=tuple(results))
+
+
+def attempt(contract: Contract, transaction: Transaction) -> ops.StepResult:
+    try:
+        return ops.StepResult(receipt=contract.execute(transaction))
+    except Refusal as refusal:
+        return ops.StepResult(error=refusal.code)
+
+
+def observe(contract: Contract, task: bytes) -> ops.State:
+    if task not in contract.tasks:
+        return ops.State()
+    state = contract.tasks[task]
+    if state.task.rounds == 0:
+        return ops.State(task=state.task)
+    round = state.round(state.task.rounds)
+    return ops.State(
+        task=state.task,
+        round=round,
+        received=tuple(state.submitted(round, round.phase)),
+        aggregate=state.aggregate(round.number),
+    )
