@@ -1,0 +1,143 @@
+"""`dppfl task`."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dppfl.deployment import options
+from dppfl.errors import InputError
+
+if TYPE_CHECKING:
+    from dppfl.deployment.link import Link
+
+
+def register(app: typer.Typer) -> None:
+    task = typer.Typer(help="Set up, inspect and operate a deployed task.", rich_markup_mode=None)
+    for command in (keys, create, inspect, abandon, resume, rebind, end):
+        task.command()(command)
+    app.add_typer(task, name="task")
+
+
+def keys(
+    folders: Annotated[list[Path], typer.Argument(help="Each party's own folder.")],
+    connection: options.Connection = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Make a party's folder and key, and print its credential. An existing key stays."""
+    from dppfl.deployment.folder import make_key, publish_credential
+    from dppfl.ledgers.blocks import credential_of
+
+    if connection is None:
+        credentials = {folder: credential_of(make_key(folder)) for folder in folders}
+    elif len(folders) == 1:
+        from dppfl.deployment.link import connect_fabric
+
+        ledger, credential = connect_fabric(connection)
+        ledger.close()
+        credentials = {folders[0]: credential}
+    else:
+        raise InputError("a connection file is one party's, so give one folder with it")
+    for folder, credential in credentials.items():
+        publish_credential(folder, credential)
+    shown = {str(folder): credential.hex() for folder, credential in credentials.items()}
+    lines = (f"{credential}  {folder}" for folder, credential in shown.items())
+    options.show(as_json, {"credentials": shown}, *lines)
+
+
+def create(
+    task_file: options.TaskFile,
+    folder: options.OperatorFolder = None,
+    connection: options.Connection = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """As the operator, put the task on the ledger."""
+    from dppfl.deployment import operator
+
+    _operate(task_file, folder, connection, as_json, operator.create, create=True)
+
+
+def inspect(
+    task_file: options.TaskFile,
+    connection: options.Connection = None,
+    round: Annotated[int | None, typer.Option(min=1, help="Show an earlier round.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show where the task stands, and for whom it is waiting."""
+    _operate(task_file, None, connection, as_json, lambda link: None, round=round)
+
+
+def abandon(
+    task_file: options.TaskFile,
+    round: Annotated[int, typer.Option(min=1, help="The running round's number.")],
+    folder: options.OperatorFolder = None,
+    connection: options.Connection = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """As the operator, give up a round that cannot finish. The model stays as it was."""
+    from dppfl.deployment import operator
+
+    _operate(task_file, folder, connection, as_json, lambda link: operator.abandon(link, round))
+
+
+def resume(
+    task_file: options.TaskFile,
+    folder: options.OperatorFolder = None,
+    connection: options.Connection = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """As the operator, let a halted task go on."""
+    from dppfl.deployment import operator
+
+    _operate(task_file, folder, connection, as_json, operator.resume)
+
+
+def rebind(
+    task_file: options.TaskFile,
+    party: Annotated[str, typer.Option(help="The party's name in the task file.")],
+    credential: Annotated[str, typer.Option(help="Its new credential, in hexadecimal.")],
+    folder: options.OperatorFolder = None,
+    connection: options.Connection = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """As the operator, replace a party's key or certificate."""
+    from dppfl.deployment import operator
+    from dppfl.deployment.taskfile import parse_hex
+
+    new = parse_hex(credential, "--credential")
+    _operate(task_file, folder, connection, as_json, lambda link: operator.rebind(link, party, new))
+
+
+def end(
+    task_file: options.TaskFile,
+    folder: options.OperatorFolder = None,
+    connection: options.Connection = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """As the operator, end the task for good, between two rounds."""
+    from dppfl.deployment import operator
+
+    _operate(task_file, folder, connection, as_json, operator.end)
+
+
+def _operate(
+    task_file: Path,
+    folder: Path | None,
+    connection: Path | None,
+    as_json: bool,
+    action: Callable[["Link"], None],
+    *,
+    create: bool = False,
+    round: int | None = None,
+) -> None:
+    """Act, and then show where the task stands."""
+    from dppfl.deployment import status
+    from dppfl.deployment.link import Link
+
+    with closing(Link(task_file, folder, connection, create=create)) as link:
+        action(link)
+        found = status.inspect(link, round)
+    options.show(as_json, asdict(found), *found.lines())

@@ -1,0 +1,114 @@
+"""One client, driven from its owner's loop."""
+
+from collections.abc import Callable, Mapping
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dppfl.deployment.runner import FinishedRound, Speaker
+from dppfl.deployment.waiting import log
+from dppfl.errors import InputError
+from dppfl.kernels.cpu import CpuBackend
+from dppfl.roles.attempt import Board
+from dppfl.roles.client import Client, Contribution
+from dppfl_spec import Decline, Outgoing, Phase, Role, Round
+
+Values = NDArray[np.float32] | NDArray[np.float64]
+
+
+class ClientRunner(Speaker):
+    """A client of a deployed task. Use it in a `with` block, from one thread."""
+
+    _ROLE = Role.CLIENT
+
+    def play(
+        self,
+        number: int,
+        model_digest: bytes,
+        update: Callable[[], Values | tuple[Values, int] | None],
+        *,
+        willingness: Mapping[str, int] | None = None,
+        rejoin_released: bool = False,
+    ) -> FinishedRound:
+        """Take part in a round, or catch up on one that is over, and return how it ended.
+
+        `update` is called before each attempt that the client joins, and again after a restart.
+        It returns a flat array, with the count of correct validation answers if the task scores
+        them. None, NaN or infinity sits the attempt out.
+
+        Two sums that hold the same update can reveal it. So the client sits out a model on which
+        its update has been released, unless `rejoin_released` says that `update` draws fresh
+        batches at each call, or that the owner accepts the risk.
+        """
+        row = self._row(willingness or {})
+        backend = CpuBackend()
+        unsent: dict[int, Contribution | None] = {}
+
+        def compose(board: Board, seed: bytes) -> list[Outgoing]:
+            round = board.round
+            if round.phase is Phase.JOIN and not rejoin_released and self._was_released(round):
+                log.warning("round %d: sitting out a model that has seen a release", number)
+                return []
+            # Training comes before joining, so that a slow or diverged client costs no partner.
+            if round.phase in (Phase.JOIN, Phase.UPLOAD) and round.attempt not in unsent:
+                unsent.clear()
+                unsent[round.attempt] = self._checked(round, update())
+            own = unsent.get(round.attempt)
+            if own is None and round.phase is Phase.JOIN:
+                return []
+            if own is None and round.phase is Phase.UPLOAD:
+                return [Outgoing(Decline(**board.address))]
+
+            def contribute() -> Contribution:
+                assert own is not None
+                return own
+
+            role = Client(self._index, seed, backend, model_digest, contribute, row)
+            outgoing = role.step(board)
+            if role.clipped:
+                log.warning("round %d: %d values of the update were clipped", number, role.clipped)
+            return outgoing
+
+        return self._finished(self._follow(number, compose, model_digest))
+
+    def _row(self, willingness: Mapping[str, int]) -> dict[int, int]:
+        row = {}
+        for name, level in willingness.items():
+            other = self._link.index_of(name)
+            if other == self._index or other not in self._config.clients:
+                raise InputError(f"willingness is towards other clients, and {name} is not one")
+            if level not in (0, 1, 2):
+                raise InputError(f"willingness towards {name} is {level}, but must be 0, 1 or 2")
+            row[other] = int(level)
+        return row
+
+    def _was_released(self, round: Round) -> bool:
+        """The ledger is asked, since the client may have been down at the release."""
+        for number in range(round.number - 1, 0, -1):
+            earlier = self._view.round(number)
+            if earlier.model_digest != round.model_digest:
+                break
+            if earlier.released and self._index in earlier.included:
+                return True
+        return self._store.uploaded_elsewhere(round)
+
+    def _checked(
+        self, round: Round, given: Values | tuple[Values, int] | None
+    ) -> Contribution | None:
+        if given is None:
+            return None
+        config = self._config
+        array, correct = given if isinstance(given, tuple) else (given, 0)
+        values = np.asarray(array)
+        if values.shape != (config.parameters,) or values.dtype.kind != "f":
+            raise InputError(
+                f"an update is a flat array of {config.parameters} floats, "
+                f"not {values.dtype} of shape {values.shape}"
+            )
+        if config.is_scored(round.number) and not 0 <= correct <= config.validation_size:
+            raise InputError(f"{correct} correct answers of {config.validation_size} is no count")
+        if not np.isfinite(values).all():
+            log.warning("round %d: sitting out, as the update holds NaN or infinity", round.number)
+            return None
+        return Contribution(cast(Values, values), int(correct))

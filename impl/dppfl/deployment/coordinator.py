@@ -1,0 +1,106 @@
+"""The coordinator: it opens rounds, and closes their phases on its own timer."""
+
+import secrets
+from collections.abc import Sequence
+
+from dppfl.deployment.runner import OVERTAKEN, FinishedRound, Runner
+from dppfl.deployment.waiting import log, polls
+from dppfl.errors import InputError
+from dppfl.ledgers.embedded import EmbeddedLedger
+from dppfl.roles.coordinator import finish_step, send
+from dppfl_spec import Code, OpenRound, Phase, Refusal, Role, Round, Status
+
+
+class CoordinatorRunner(Runner):
+    """The coordinator of a deployed task. Use it in a `with` block, from one thread."""
+
+    _ROLE = Role.COORDINATOR
+
+    def play(
+        self,
+        number: int,
+        model_digest: bytes,
+        *,
+        invited: Sequence[str] | None = None,
+        keep_rounds: int | None = 3,
+    ) -> FinishedRound:
+        """Open a round unless it is there, see it through, and return how it ended.
+
+        By default it invites a random sample of `max_participants` clients. An embedded ledger
+        keeps the masked vectors of the last `keep_rounds` rounds, or with None of all.
+        """
+        if keep_rounds is not None and keep_rounds < 0:
+            raise InputError(f"keep_rounds is {keep_rounds}, but must be at least 0")
+        self._await_round(number)
+        if self._view.task().rounds < number:
+            self._open(number, model_digest, invited)
+        round = self._view.round(number)
+        self._check_model(round, model_digest)
+        while round.phase is not Phase.DONE:
+            round = self._see_through(round)
+        self._report(round)
+        ledger = self._link.ledger
+        if keep_rounds is not None and isinstance(ledger, EmbeddedLedger):
+            ledger.prune(round.task, keep_rounds)
+        return self._finished(round)
+
+    def _may_open(self, status: Status) -> bool:
+        return status is Status.READY
+
+    def _open(self, number: int, model_digest: bytes, invited: Sequence[str] | None) -> None:
+        config = self._config
+        if len(model_digest) != 32:
+            raise InputError(f"a model digest has 32 bytes, not {len(model_digest)}")
+        if invited is None:
+            sample = secrets.SystemRandom().sample(config.clients, config.max_participants)
+        else:
+            sample = [self._link.index_of(name) for name in invited]
+        opening = OpenRound(
+            task=config.task_id,
+            round=number,
+            model_digest=model_digest,
+            invited=tuple(sorted(sample)),
+        )
+        try:
+            send(self._link.ledger, self._link.credential, opening)
+        except Refusal as refusal:
+            # The opening of a coordinator that has since crashed may commit first.
+            if refusal.code is not Code.CONFLICT:
+                raise
+
+    def _see_through(self, round: Round) -> Round:
+        """The header of the next step, or of the round's end."""
+        task, view = self._link.task, self._view
+        timeout = task.join_timeout if round.phase is Phase.JOIN else task.phase_timeout
+        unheard, is_stuck, waits = list(round.expected), False, polls()
+        while True:
+            waited = next(waits)
+            now = view.round(round.number)
+            if now.step != round.step or now.phase is Phase.DONE:
+                return now
+            # One silent party is reason enough to wait, so a poll costs two reads, not thousands.
+            while unheard and view.submission(round, round.phase, unheard[-1]) is not None:
+                unheard.pop()
+            if unheard and waited < timeout and not now.closed:
+                continue
+            if self._finish(now):
+                if unheard and (silent := view.awaited(round)):
+                    names = self._link.listed(silent)
+                    log.warning("round %d: %s closed without %s", round.number, round.phase, names)
+                unheard, timeout = [], 0
+            elif not is_stuck:
+                is_stuck = True
+                log.warning(
+                    "round %d lacks a quorum of consistent releases, and waits for %s",
+                    round.number,
+                    self._link.listed(view.awaited(round)) or "the operator to abandon it",
+                )
+
+    def _finish(self, round: Round) -> bool:
+        """False while RELEASE lacks its quorum."""
+        try:
+            return finish_step(self._link.ledger, self._link.credential, self._config, round)
+        except Refusal as refusal:
+            if refusal.code not in OVERTAKEN:
+                raise
+            return True

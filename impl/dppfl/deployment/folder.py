@@ -1,0 +1,67 @@
+"""A party's folder, which only its owner can read, and its key for the embedded ledger."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from dppfl.errors import InputError
+
+KEY_FILE = "key.pem"
+CREDENTIAL_FILE = "credential.txt"
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"{folder} is not a folder") from None
+
+
+def require_private(path: Path) -> None:
+    if os.name == "posix" and path.stat().st_mode & 0o077:
+        raise InputError(f"{path} is open to other users: run chmod 600 on it")
+
+
+def write_once(path: Path, data: bytes) -> None:
+    """Make a private file, whole or not at all. One that is already there stays."""
+    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+        draft.write(data)
+        draft.flush()
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+
+
+def make_key(folder: Path) -> Ed25519PrivateKey:
+    """The folder's key, which is drawn if there is none."""
+    make_folder(folder)
+    pem = Ed25519PrivateKey.generate().private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    write_once(folder / KEY_FILE, pem)
+    return read_key(folder)
+
+
+def publish_credential(folder: Path, credential: bytes) -> None:
+    """Write the one file of the folder that is meant for others: the operator needs it."""
+    make_folder(folder)
+    (folder / CREDENTIAL_FILE).write_text(f"{credential.hex()}\n", encoding="utf-8")
+
+
+def read_key(folder: Path) -> Ed25519PrivateKey:
+    path = folder / KEY_FILE
+    if not path.is_file():
+        raise InputError(f"{folder} holds no {KEY_FILE}: `dppfl task keys` makes one")
+    require_private(path)
+    try:
+        key = serialization.load_pem_private_key(path.read_bytes(), password=None)
+    except (TypeError, ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise InputError(f"{path} is not an unencrypted Ed25519 key in PEM")
+    return key

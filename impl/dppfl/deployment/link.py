@@ -1,0 +1,93 @@
+"""From a task file to its ledger, as one party or as an onlooker."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from dppfl.deployment.folder import read_key
+from dppfl.deployment.taskfile import config_of, read_task_file
+from dppfl.deployment.waiting import PatientLedger
+from dppfl.errors import InputError, require_extra
+from dppfl.ledgers.blocks import credential_of
+from dppfl.ledgers.embedded import EmbeddedLedger
+from dppfl.ledgers.interface import Ledger
+from dppfl.view import View
+from dppfl_spec import Refusal, Role
+
+_NAMES_SHOWN = 10
+
+
+def connect_fabric(connection: Path, patience: float = 0) -> tuple[Ledger, bytes]:
+    """The ledger behind a connection file, and the credential of the one identity in it."""
+    require_extra("fabric")
+    from dppfl.fabric import FabricLedger, Unavailable
+
+    ledger = FabricLedger.connect(connection)
+    if len(ledger.credentials) != 1:
+        ledger.close()
+        raise InputError(f"{connection} must name one identity, the party's own")
+    return PatientLedger(ledger, Unavailable, patience), ledger.credentials[0]
+
+
+class Link:
+    """A party signs with its folder's key, or on Fabric as its connection file's identity."""
+
+    def __init__(
+        self,
+        task_file: Path,
+        folder: Path | None,
+        connection: Path | None,
+        *,
+        patience: float = 0,
+        create: bool = False,
+    ) -> None:
+        self.path = task_file
+        self.task = read_task_file(task_file)
+        self.config = config_of(self.task, task_file)
+        self.names = [party.name for party in self.task.roster]
+        self.ledger: Ledger
+        if self.task.ledger == "fabric":
+            if connection is None:
+                raise InputError(f"{task_file} runs on Fabric: give the party's connection file")
+            self.ledger, self.credential = connect_fabric(connection, patience)
+            return
+        if connection is not None:
+            raise InputError(f"{task_file} runs on the embedded ledger, which needs no connection")
+        keys = [] if folder is None else [read_key(folder)]
+        self.credential = credential_of(keys[0]) if keys else b""
+        file = task_file.parent / self.task.ledger_file
+        if not create and not file.exists():
+            raise InputError(f"there is no ledger at {file}: `dppfl task create` makes it")
+        self.ledger = EmbeddedLedger.open(file, keys, create=create)
+
+    def view(self) -> View:
+        try:
+            return View(self.ledger.read, self.config.task_id)
+        except Refusal:
+            raise InputError(
+                f"the ledger has no task like {self.path}: either the operator has not run "
+                "`dppfl task create`, or this file's settings differ from the operator's"
+            ) from None
+
+    def index_as(self, view: View, role: Role) -> int:
+        """The party's index. The ledger's roster decides, since the operator may have rebound."""
+        if not self.credential:
+            raise InputError(f"give the {role}'s folder, which holds its key")
+        index = view.party(self.credential)
+        if index is None:
+            raise InputError(f"the credential {self.credential.hex()} is not on the task's roster")
+        if (actual := self.config.role(index)) is not role:
+            raise InputError(f"{self.names[index]} has the role {actual}, not {role}")
+        return index
+
+    def index_of(self, name: str) -> int:
+        if name.strip() not in self.names:
+            raise InputError(f"{self.path} has no party called {name!r}")
+        return self.names.index(name.strip())
+
+    def listed(self, parties: Iterable[int]) -> str:
+        names = [self.names[party] for party in parties]
+        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+        return ", ".join(names[:_NAMES_SHOWN]) + more
+
+    def close(self) -> None:
+        self.ledger.close()

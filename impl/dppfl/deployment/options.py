@@ -1,0 +1,34 @@
+"""What the deployment's commands share. It imports nothing heavy, for the sake of `--help`."""
+
+import json
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+TaskFile = Annotated[Path, typer.Argument(help="The task's TOML file.")]
+Folder = Annotated[Path, typer.Option(help="The party's own folder, for its key and its state.")]
+OperatorFolder = Annotated[
+    Path | None, typer.Option(help="On the embedded ledger: the folder with the operator's key.")
+]
+Connection = Annotated[
+    Path | None, typer.Option(help="On Fabric: the party's own connection file.")
+]
+Patience = Annotated[
+    float, typer.Option(min=0, help="Seconds for which to keep trying a peer that is away.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def show_progress() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    logger = logging.getLogger("dppfl")
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)
+
+
+def show(as_json: bool, fields: Mapping[str, object], *lines: str) -> None:
+    print(json.dumps(fields) if as_json else "\n".join(lines))

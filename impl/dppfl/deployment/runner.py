@@ -1,0 +1,219 @@
+"""What the client's, the member's and the coordinator's runners share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dppfl.deployment.link import Link
+from dppfl.deployment.store import PartyStore
+from dppfl.deployment.waiting import log, polls
+from dppfl.errors import DppflError, InputError
+from dppfl.results import error_bound, is_coarse, read_mean
+from dppfl.roles.attempt import Board, Secrets
+from dppfl.roles.coordinator import send_all
+from dppfl_spec import (
+    Chunk,
+    Code,
+    Outcome,
+    Outgoing,
+    Phase,
+    Refusal,
+    Role,
+    Round,
+    Status,
+    Transaction,
+    serialize,
+)
+
+OVERTAKEN = frozenset(
+    {
+        Code.WRONG_ROUND,
+        Code.WRONG_ATTEMPT,
+        Code.WRONG_PHASE,
+        Code.WRONG_STEP,
+        Code.PHASE_CLOSED,
+        Code.PHASE_OPEN,
+        Code.INCOMPLETE,
+    }
+)
+"""Refusals that mean that the round has moved on, or that a peer lags. Reading again settles it."""
+
+
+@dataclass(frozen=True)
+class FinishedRound:
+    number: int
+    outcome: Outcome
+    included: tuple[str, ...]
+    """The names of the clients in the mean."""
+    mean: NDArray[np.float64] | None = field(repr=False)
+    """The weighted mean of their updates, or None if the round applied nothing."""
+    error_bound: float | None
+    """How far fixed point can have moved the mean."""
+
+
+class Runner:
+    _ROLE: ClassVar[Role]
+
+    def __init__(
+        self,
+        task_file: str | PathLike[str],
+        folder: str | PathLike[str],
+        *,
+        connection: str | PathLike[str] | None = None,
+        patience: float = 3600.0,
+    ) -> None:
+        """`folder` holds the party's secrets. On Fabric, `connection` names its peer and identity.
+
+        `patience` is for how many seconds a ledger that is away is tried.
+        """
+        with ExitStack() as opened:
+            peer = None if connection is None else Path(connection)
+            self._link = Link(Path(task_file), Path(folder), peer, patience=patience)
+            opened.callback(self._link.close)
+            self._view = self._link.view()
+            self._config = self._view.config
+            self._index = self._link.index_as(self._view, self._ROLE)
+            self._store = PartyStore(Path(folder))
+            opened.callback(self._store.close)
+            self._opened = opened.pop_all()
+        self.name: str = self._link.names[self._index]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def rounds(self, start: int = 1) -> Iterator[int]:
+        """Each round's number once it can be played, until the last or until the task is ended."""
+        opened = self._view.task().rounds
+        if not 1 <= start <= opened + 1:
+            raise InputError(f"cannot start at round {start}: the ledger has {opened} rounds")
+        for number in range(start, self._link.task.rounds + 1):
+            if not self._wait_for(number):
+                return
+            yield number
+
+    def _wait_for(self, number: int) -> bool:
+        """False if the task ends first."""
+        seen, waits = None, polls()
+        while True:
+            next(waits)
+            task = self._view.task()
+            if task.rounds >= number or self._may_open(task.status):
+                return True
+            if task.status is Status.ENDED:
+                return False
+            if task.status not in (seen, Status.READY, Status.RUNNING):
+                log.warning("the task is %s until the operator resumes it", task.status)
+            seen = task.status
+
+    def _await_round(self, number: int) -> None:
+        if number < 1:
+            raise InputError(f"rounds count from 1, so there is no round {number}")
+        if not self._wait_for(number):
+            raise DppflError(f"the task was ended before round {number}")
+
+    def _may_open(self, status: Status) -> bool:
+        return False
+
+    def _check_model(self, round: Round, model_digest: bytes) -> None:
+        if round.model_digest != model_digest:
+            raise DppflError(
+                f"round {round.number} starts from the model {round.model_digest.hex()}, "
+                f"but {self.name} holds {model_digest.hex()}: every party must start from the "
+                "same model and apply each mean in the same way"
+            )
+
+    def _finished(self, round: Round) -> FinishedRound:
+        mean = read_mean(self._view, round)
+        if mean is None:
+            return FinishedRound(round.number, round.outcome, (), None, None)
+        if is_coarse(self._config, round):
+            log.warning("round %d lost a heavy client, so its mean is coarse", round.number)
+        included = tuple(self._link.names[client] for client in round.included)
+        bound = error_bound(self._config, round)
+        return FinishedRound(round.number, round.outcome, included, mean, bound)
+
+    def _report(self, round: Round) -> None:
+        applied = round.outcome is Outcome.APPLIED
+        detail = f"{len(round.included)} clients" if applied else ", ".join(round.aborts)
+        log.info("round %d: %s%s", round.number, round.outcome, detail and f" ({detail})")
+
+
+class Speaker(Runner):
+    """A party that has secrets, and something to say in a phase."""
+
+    def _follow(
+        self, number: int, compose: Callable[[Board, bytes], list[Outgoing]], model: bytes | None
+    ) -> Round:
+        """Speak in each phase until the round is over. `compose` takes the attempt's seed."""
+        self._await_round(number)
+        answered = None
+        while True:
+            for _ in polls():
+                round = self._view.round(number)
+                if round.step != answered or round.phase is Phase.DONE:
+                    break
+            self._store.erase_finished(round)
+            if model is not None:
+                self._check_model(round, model)
+            if round.phase is Phase.DONE:
+                self._report(round)
+                return round
+            self._answer(round, compose)
+            answered = round.step
+
+    def _answer(self, round: Round, compose: Callable[[Board, bytes], list[Outgoing]]) -> None:
+        board = Board(self._config, round, self._view.submission)
+        if not board.is_due(self._index):
+            return
+        outgoing = self._store.stored(round)
+        if not outgoing:
+            seed = self._store.seed(round)
+            if not self._is_intact(board, seed):
+                log.warning("round %d: this folder lacks the attempt's state", round.number)
+                return
+            outgoing = compose(board, seed)
+            self._store.store(round, outgoing)
+        for _ in polls():
+            try:
+                self._send(outgoing)
+                return
+            except Refusal as refusal:
+                if refusal.code not in OVERTAKEN:
+                    raise
+            if self._view.round(round.number) != round:
+                log.warning("round %d: too late for %s", round.number, round.phase)
+                return
+
+    def _is_intact(self, board: Board, seed: bytes) -> bool:
+        """False if the ledger shows what this folder did not send: it is new, or an older copy."""
+        round = board.round
+        if round.phase is Phase.JOIN:
+            return True
+        place = round.number, round.attempt, round.phase, self._index
+        sent = (self._view.keys.chunk(*place, index) for index in range(self._config.chunk_count))
+        if round.phase in (Phase.UPLOAD, Phase.RELEASE) and any(map(self._view.read, sent)):
+            return False
+        return board.key_of(self._index) == Secrets(self._index, seed).public_key(board)
+
+    def _send(self, outgoing: list[Outgoing]) -> None:
+        # A manifest is refused until its chunks have committed.
+        for chunks in (True, False):
+            transactions = [
+                Transaction(self._link.credential, serialize(item.message), item.payload)
+                for item in outgoing
+                if isinstance(item.message, Chunk) is chunks
+            ]
+            if transactions:
+                send_all(self._link.ledger, transactions)

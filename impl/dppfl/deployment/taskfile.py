@@ -1,0 +1,227 @@
+"""The task file: what all parties agree on. The task's id follows from it."""
+
+import difflib
+import re
+import tomllib
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from dppfl.errors import InputError
+from dppfl_spec import Config, Profile, Refusal
+
+VERSION = 1
+MAX_FILE_BYTES = 4 * 2**20
+_PROBLEMS_SHOWN = 5
+
+
+def parse_hex(text: object, what: str = "it") -> bytes:
+    """A credential or a digest, as the commands print it."""
+    if not isinstance(text, str) or not re.fullmatch(r"[0-9a-fA-F]{64}", text.strip()):
+        raise InputError(f"{what} must be 64 hexadecimal digits")
+    return bytes.fromhex(text.strip())
+
+
+def _trimmed(value: object) -> object:
+    return value.strip() if isinstance(value, str) else value
+
+
+_Hex = Annotated[bytes, BeforeValidator(lambda text: parse_hex(text))]
+_Text = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00-\x1f\x7f]*$")]
+_Count = Annotated[int, Field(ge=1, lt=2**32)]
+_Seconds = Annotated[float, Field(gt=0)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
+
+
+class Party(_Table):
+    name: _Text
+    credential: _Hex | None = None
+    credential_file: _Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_credential(self) -> Self:
+        if (self.credential is None) == (self.credential_file is None):
+            raise ValueError("give either credential or credential_file")
+        return self
+
+
+class ClientParty(Party):
+    weight: _Count = 1
+
+
+class Protocol(_Table):
+    """The arguments of `Config.create`, which holds the defaults and checks the ranges."""
+
+    profile: Annotated[Literal["paper", "summed"], BeforeValidator(_trimmed)]
+    min_included: int
+    max_participants: int | None = None
+    threshold: int | None = None
+    min_members: int | None = None
+    clip_range: float | None = None
+    fraction_bits: int | None = None
+    pair_threshold: int | None = None
+    triple_threshold: int | None = None
+    reputation_alpha: float | None = None
+    reputation_interval: int | None = None
+    validation_size: int | None = None
+    max_attempts: int | None = None
+    max_failed_rounds: int | None = None
+    chunk_size: int | None = None
+
+
+class Model(_Table):
+    parameters: int
+    digest: _Hex
+
+
+class Training(_Table):
+    """What `dppfl client` and `dppfl coordinator` train. One's own loop needs none of it."""
+
+    model: _Text
+
+
+class TaskFile(_Table):
+    version: Annotated[int, Field(ge=1)]
+    name: _Text
+    rounds: _Count
+    ledger: Annotated[Literal["embedded", "fabric"], BeforeValidator(_trimmed)]
+    ledger_file: _Text = "ledger.db"
+    join_timeout: _Seconds = 600.0
+    phase_timeout: _Seconds = 120.0
+    protocol: Protocol
+    initial_model: Model | None = None
+    training: Training | None = None
+    clients: list[ClientParty]
+    members: list[Party]
+    coordinator: Party
+    operator: Party
+
+    @property
+    def roster(self) -> list[Party]:
+        """Every party, by index."""
+        return [*self.clients, *self.members, self.coordinator, self.operator]
+
+    @model_validator(mode="after")
+    def _parties_differ(self) -> Self:
+        for name, count in Counter(party.name for party in self.roster).items():
+            if count > 1:
+                raise ValueError(f"{count} parties are called {name!r}")
+        return self
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not in UTF-8: save it in that encoding") from None
+
+
+def read_task_file(path: Path) -> TaskFile:
+    text = _read_text(path)
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML: {error}") from None
+    version = table.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(
+            f"{path} has version {version}, and this release reads {VERSION}: upgrade dppfl"
+        )
+    try:
+        return TaskFile.model_validate(table)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_describe(error)}") from None
+
+
+def credentials_of(task: TaskFile, path: Path) -> tuple[bytes, ...]:
+    """By index. Only the task's creation reads them, so no other party needs their files."""
+    holders: dict[bytes, str] = {}
+    for party in task.roster:
+        file = path.parent / (party.credential_file or "")
+        credential = party.credential or parse_hex(_read_text(file), f"the text of {file}")
+        if (first := holders.setdefault(credential, party.name)) != party.name:
+            raise InputError(f"{path}: {first} and {party.name} have the same credential")
+    return tuple(holders)
+
+
+def config_of(task: TaskFile, path: Path) -> Config:
+    if task.initial_model is None:
+        raise InputError(
+            f"{path} has no [initial_model] with parameters and digest: "
+            "`dppfl task model` prints it for a task with [training]"
+        )
+    try:
+        return Config.create(
+            name=task.name,
+            clients=len(task.clients),
+            weights=[client.weight for client in task.clients],
+            committee_size=len(task.members),
+            parameters=task.initial_model.parameters,
+            initial_model_digest=task.initial_model.digest,
+            profile=Profile(task.protocol.profile),
+            **task.protocol.model_dump(exclude={"profile"}, exclude_none=True),
+        )
+    except Refusal as refusal:
+        detail = refusal.detail.replace("committee_size", "the number of members")
+        raise InputError(f"{path}: {detail}") from None
+
+
+_TABLES: dict[str, type[_Table]] = {
+    "protocol": Protocol,
+    "initial_model": Model,
+    "training": Training,
+    "clients": ClientParty,
+    "members": Party,
+    "coordinator": Party,
+    "operator": Party,
+}
+
+
+def _describe(error: ValidationError) -> str:
+    # A misspelt key is also a missing one, and the misspelling is the news.
+    problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    lines = []
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        parts = problem["loc"]
+        place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in parts)[1:]
+        if problem["type"] == "extra_forbidden":
+            table = _TABLES.get(str(parts[0]), TaskFile) if len(parts) > 1 else TaskFile
+            lines.append(f"unknown key {place!r}{_hint(str(parts[-1]), table)}")
+        elif problem["type"] == "missing":
+            lines.append(f"{place} is missing")
+        else:
+            text = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "model_type":
+                text = "must be a table"
+            lines.append(f"{place}: {text}" if place else text)
+    return "; ".join(lines)
+
+
+def _hint(key: str, table: type[_Table]) -> str:
+    if key in TaskFile.model_fields and key != "name":
+        return " (it belongs above the first table)"
+    homes = [name for name, other in _TABLES.items() if key in other.model_fields]
+    if homes:
+        return f" (it belongs in {homes[0]})"
+    close = difflib.get_close_matches(key.lower(), table.model_fields, n=1)
+    return f" (did you mean {close[0]}?)" if close else ""

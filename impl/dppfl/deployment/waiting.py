@@ -1,0 +1,61 @@
+"""Waiting for other parties, and for a ledger that is away."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TypeVar
+
+from dppfl.ledgers.interface import Ledger
+from dppfl_spec import Receipt, Refusal, Transaction
+
+log = logging.getLogger("dppfl")
+
+_SHORTEST_PAUSE_S = 0.02
+_LONGEST_PAUSE_S = 1.0
+_LONGEST_TICK_S = 3 * _LONGEST_PAUSE_S
+
+_Result = TypeVar("_Result")
+
+
+def polls() -> Iterator[float]:
+    """Yields at once and then ever more seldom, each time with the seconds waited so far.
+
+    Time in which the caller was stuck does not count. A ledger that kept the coordinator waiting
+    has kept the others from speaking too, and their phase should not run out meanwhile.
+    """
+    waited = 0.0
+    while True:
+        started = time.monotonic()
+        yield waited
+        time.sleep(min(_SHORTEST_PAUSE_S + waited / 4, _LONGEST_PAUSE_S))
+        waited += min(time.monotonic() - started, _LONGEST_TICK_S)
+
+
+class PatientLedger:
+    """Repeats a call that ends in `away`, for `patience` seconds. A repeat is a duplicate."""
+
+    def __init__(self, ledger: Ledger, away: type[Exception], patience: float) -> None:
+        self._ledger = ledger
+        self._away = away
+        self._patience = patience
+
+    def submit(self, transactions: Iterable[Transaction]) -> list[Receipt | Refusal]:
+        return self._insist(partial(self._ledger.submit, list(transactions)))
+
+    def read(self, key: str) -> bytes | None:
+        return self._insist(partial(self._ledger.read, key))
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def _insist(self, call: Callable[[], _Result]) -> _Result:
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                return call()
+            except self._away as error:
+                if time.monotonic() >= deadline:
+                    raise
+                log.warning("the ledger is away, trying again: %s", error)
+                time.sleep(_LONGEST_PAUSE_S)
