@@ -32,6 +32,7 @@ proofs: .venv/installed
 
 generated: .venv/installed
 	$(RUN) -m chapters
+	$(BIN)/dppfl-conformance regenerate
 
 # Flower's pins clash with ours.
 .venv-flower/installed:
