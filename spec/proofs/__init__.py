@@ -1,0 +1,1 @@
+"""Machine-checked claims about DPPFL. Run them with `make proofs`."""
