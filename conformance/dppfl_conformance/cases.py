@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Final, Literal, Self
 
@@ -104,6 +105,7 @@ def read_cases(path: Path) -> tuple[Case, ...]:
     raise InputError(f"{path} has format {found}, and this release reads {FORMAT}: upgrade dppfl")
 
 
+@cache
 def vectors(op: str) -> tuple[Case, ...]:
     """The shipped vectors of one operation."""
     return read_cases(VECTORS / f"{op}.json")

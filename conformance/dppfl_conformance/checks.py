@@ -12,6 +12,8 @@ from dppfl_conformance.judge import check
 from dppfl_spec import Profile
 from dppfl_spec.operations import OPERATIONS, Hello, Implementation, Level
 
+_THOROUGH_SCALE = 25
+
 
 class Budget(StrEnum):
     VECTORS = "vectors"
@@ -42,6 +44,10 @@ class Check:
     profile: Profile | None
     rules: tuple[str, ...]
     run: Callable[[Implementation], Failure | None]
+    is_generated: bool = False
+
+    def is_among(self, patterns: Sequence[str]) -> bool:
+        return any(matches(self.name, pattern) for pattern in patterns)
 
     def is_offered(self, hello: Hello) -> bool:
         in_profile = self.profile is None or self.profile in hello.profiles
@@ -59,14 +65,36 @@ def of_case(case: Case) -> Check:
 
 
 def all_checks(settings: Settings) -> Iterator[Check]:
+    """The vectors, and then the searches, which report a less familiar case."""
     for op in OPERATIONS:
         yield from map(of_case, vectors(op))
+    for op, operation in OPERATIONS.items():
+        rules = tuple(dict.fromkeys(rule for case in vectors(op) for rule in case.rules))
+        for profile in Profile if operation.level is Level.ROLES else [None]:
+            name = "/".join(filter(None, [op, profile, "generated"]))
+            search = partial(_search, op, profile, settings)
+            yield Check(name, operation.level, (op,), profile, rules, search, is_generated=True)
+    for profile in Profile:
+        search = partial(_search, Level.ROUNDS, profile, settings)
+        name, roles = f"rounds/{profile}/generated", ("client", "member", "contract")
+        yield Check(name, Level.ROUNDS, roles, profile, (), search, is_generated=True)
+
+
+def _search(
+    subject: str, profile: Profile | None, settings: Settings, implementation: Implementation
+) -> Failure | None:
+    # Hypothesis and the reference take seconds to import, and only a search needs them.
+    from dppfl_conformance.generated.search import search
+
+    scale = _THOROUGH_SCALE if settings.budget is Budget.THOROUGH else 1
+    return search(implementation, subject, profile, scale, settings.seed)
 
 
 def is_selected(item: Check, settings: Settings) -> bool:
     return (
-        (not settings.only or any(matches(item.name, p) for p in settings.only))
-        and not any(matches(item.name, p) for p in settings.skip)
+        not (item.is_generated and settings.budget is Budget.VECTORS)
+        and (not settings.only or item.is_among(settings.only))
+        and not item.is_among(settings.skip)
         and (not settings.levels or item.level in settings.levels)
         and (not settings.profiles or item.profile in (None, *settings.profiles))
         and (not settings.rules or any(rule in item.rules for rule in settings.rules))

@@ -1,16 +1,18 @@
 """The `dppfl-conformance` command."""
 
 import json
+import os
 import signal
 import sys
 from pathlib import Path
 from shutil import copytree
+from tempfile import TemporaryDirectory
 from typing import Annotated, NoReturn
 
 import typer
 
 from dppfl_conformance import cases, runner
-from dppfl_conformance.checks import Budget, Settings, all_checks, is_selected, of_case
+from dppfl_conformance.checks import Budget, Settings, of_case
 from dppfl_conformance.errors import InputError
 from dppfl_conformance.known_failures import read_known_failures
 from dppfl_conformance.process import AdapterProcess
@@ -114,7 +116,7 @@ def replay(file: Path, command: Command, timeout: Timeout = 60, as_json: AsJson 
 def list_checks(only: Patterns = None, as_json: AsJson = False) -> None:
     """List the checks, with their rules."""
     settings = Settings(only=only or ())
-    found = {item.name: item.rules for item in all_checks(settings) if is_selected(item, settings)}
+    found = {item.name: item.rules for item in runner.select(settings)}
     lines = (f"{name}  {' '.join(cited)}".rstrip() for name, cited in found.items())
     typer.echo(json.dumps(found) if as_json else "\n".join(lines))
 
@@ -156,7 +158,9 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        status = app(prog_name="dppfl-conformance", standalone_mode=False)
+        with TemporaryDirectory() as scratch:  # Or Hypothesis leaves a cache in the user's folder.
+            os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", scratch)
+            status = app(prog_name="dppfl-conformance", standalone_mode=False)
     except typer.Abort:
         _fail("interrupted", 130)
     except typer.TyperException as error:

@@ -23,7 +23,11 @@ def run(
     on_result: Callable[[Result], None] = lambda result: None,
 ) -> Report:
     """Run the suite. Raises `InputError` if a filter or a known failure names no check."""
-    settings = settings or Settings()
+    chosen = select(settings or Settings(), known_failures)
+    return run_checks(implementation, chosen, known_failures, fail_fast, on_result)
+
+
+def select(settings: Settings, known_failures: Sequence[str] = ()) -> list[Check]:
     every = list(all_checks(settings))
     names = [item.name for item in every]
     for pattern in (*settings.only, *settings.skip, *known_failures):
@@ -34,8 +38,7 @@ def run(
     for rule in settings.rules:
         if rule not in rules():
             raise InputError(f"no rule is called {rule!r}{hint(rule.upper(), rules())}")
-    chosen = [item for item in every if is_selected(item, settings)]
-    return run_checks(implementation, chosen, known_failures, fail_fast, on_result)
+    return [item for item in every if is_selected(item, settings)]
 
 
 def run_checks(
@@ -68,7 +71,7 @@ def run_checks(
 def _run_one(implementation: Implementation, item: Check, known: Sequence[str]) -> Result:
     start = time.perf_counter()
     failure = item.run(implementation)
-    is_known = any(matches(item.name, pattern) for pattern in known)
+    is_known = item.is_among(known)
     verdict = Verdict.PASSED if failure is None else Verdict.KNOWN if is_known else Verdict.FAILED
     return Result(item.name, item.level, item.rules, verdict, time.perf_counter() - start, failure)
 

@@ -10,23 +10,15 @@ from dppfl_reference.contract.transactions import Contract
 from dppfl_reference.member import member_step
 from dppfl_reference.party import Party
 from dppfl_spec import (
-    Config,
-    Outgoing,
-    Phase,
     Profile,
     Refusal,
-    Round,
     Transaction,
-    chunk_digest,
-    hash_fields,
-    parse,
-    parse_elements,
-    serialize,
 )
 from dppfl_spec import equations as eq
 from dppfl_spec import operations as ops
 
 adapter = ops.Adapter("dppfl reference", Profile)
+ops.offer_wire_form(adapter)
 
 
 def _floats(data: bytes) -> NDArray[np.float64]:
@@ -49,36 +41,10 @@ def _shares(given: ops.InterpolateInput) -> dict[int, eq.Vector]:
     return {share.point: eq.vector_from_bytes(share.vector) for share in given.shares}
 
 
-@adapter.offers(ops.HASH)
-def _hash(given: ops.HashInput) -> ops.DigestOutput:
-    return ops.DigestOutput(digest=hash_fields(given.purpose, *given.fields))
-
-
-@adapter.offers(ops.CONTEXT)
-def _context(given: ops.ContextInput) -> ops.DigestOutput:
-    header = Round(
-        task=given.task,
-        number=given.round,
-        model_digest=given.model_digest,
-        invited=(),
-        attempt=given.attempt,
-        step=0,
-        phase=Phase.JOIN,
-        closed=False,
-        expected=(),
-    )
-    return ops.DigestOutput(digest=header.context)
-
-
 @adapter.offers(ops.DERIVE)
 def _derive(given: ops.DeriveInput) -> ops.DigestOutput:
     secret = eq.derive(given.purpose, given.secret, given.context, given.party, given.index)
     return ops.DigestOutput(digest=secret)
-
-
-@adapter.offers(ops.CHUNK_DIGEST)
-def _chunk_digest(given: ops.ChunkDigestInput) -> ops.DigestOutput:
-    return ops.DigestOutput(digest=chunk_digest(given.payload))
 
 
 @adapter.offers(ops.EXPAND)
@@ -207,51 +173,19 @@ def _open(given: ops.OpenInput) -> ops.OpenOutput:
     return ops.OpenOutput(plaintext=eq.open_envelope(given.private_key, info, given.envelope))
 
 
-@adapter.offers(ops.SERIALIZE)
-def _serialize(given: ops.Parsed) -> ops.Serialized:
-    return ops.Serialized(data=serialize(ops.shown_message(given)))
-
-
-@adapter.offers(ops.PARSE)
-def _parse(given: ops.Serialized) -> ops.Parsed:
-    return ops.show_message(parse(given.data))
-
-
-@adapter.offers(ops.PARSE_VECTOR)
-def _parse_vector(given: ops.Serialized) -> ops.ParseVectorOutput:
-    return ops.ParseVectorOutput(elements=tuple(parse_elements(given.data).tolist()))
-
-
-@adapter.offers(ops.CONFIG)
-def _config(given: ops.Serialized) -> ops.ConfigOutput:
-    config = Config.from_bytes(given.data)
-    return ops.ConfigOutput(
-        task=config.task_id,
-        quorum=config.quorum,
-        chunk_count=config.chunk_count,
-        coordinator=config.coordinator,
-        operator=config.operator,
-    )
-
-
 def _party(given: ops.MemberInput) -> Party:
     return Party(given.config, given.round, given.submissions(), given.index, given.seed)
-
-
-def _sent(outgoing: Iterable[Outgoing]) -> ops.RoleOutput:
-    sent = [ops.Sent(message=serialize(item.message), payload=item.payload) for item in outgoing]
-    return ops.RoleOutput(messages=tuple(sent))
 
 
 @adapter.offers(ops.CLIENT)
 def _client(given: ops.ClientInput) -> ops.RoleOutput:
     own = ClientInput(given.model_digest, _floats(given.update), given.correct, given.willingness)
-    return _sent(client_step(_party(given), own))
+    return ops.RoleOutput.of(client_step(_party(given), own))
 
 
 @adapter.offers(ops.MEMBER)
 def _member(given: ops.MemberInput) -> ops.RoleOutput:
-    return _sent(member_step(_party(given)))
+    return ops.RoleOutput.of(member_step(_party(given)))
 
 
 @adapter.offers(ops.CONTRACT)

@@ -42,7 +42,8 @@ def _honest(profile: Profile) -> Iterator[Case]:
     yield _case(stage, 5, "idle-in-deal", "MEMBER-1", "speaking in the clients' phase")
     stage.turn()
     yield _case(stage, 1, "upload-in-a-pair", f"CLIENT-4 {masking}", "a wrong mask or share")
-    yield _case(stage, 4, "upload-in-a-triple", "CLIENT-4 WIRE-7", "opening the wrong envelope")
+    yield _case(stage, 2, "upload-in-a-triple", "CLIENT-4 SHARE-1", "dealing to one partner only")
+    yield _case(stage, 4, "upload-by-the-last", "CLIENT-4 SHARE-2", "opening the wrong envelope")
     stage.turn()
     if profile is Profile.PAPER:
         yield _case(stage, 2, "open", "PAPER-4", "handing in the mask's key instead of its seed")
@@ -114,7 +115,7 @@ def _thresholds(profile: Profile) -> Iterator[Case]:
         stage.turn()
         yield _case(stage, 0, f"deal-{name}", _DEALING[profile], catches)
         stage.turn()
-        yield _case(stage, 0, f"upload-{name}", f"CLIENT-4 {_MASKING[profile]}", catches)
+        yield _case(stage, 0, f"upload-{name}", f"MASK-1 {_MASKING[profile]}", catches)
         stage.until(Phase.RELEASE)
         yield _case(stage, 2 + size // 2, f"release-{name}", _CHECKING[profile], catches)
 

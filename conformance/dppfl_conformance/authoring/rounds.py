@@ -150,7 +150,7 @@ def _liar(name: str, profile: Profile) -> Stage:
     assert stage.round.phase is Phase.RELEASE
     close = Close(**stage.position)
     stage.refuse(Code.NO_QUORUM, stage.config.coordinator, close, "summing the same releases again")
-    _ends(stage, Outcome.APPLIED, "not naming the member that lied")
+    _ends(stage, Outcome.APPLIED, "not naming the member that lied", "ROUND-9", "SHAMIR-3")
     assert stage.round.dissenters == (2,)
     return stage
 

@@ -15,7 +15,8 @@ from dppfl_reference.recovery import recovery_for
 from dppfl_spec import Config, Phase, Profile, Receipt, Record, Round, Task, parse
 from dppfl_spec import equations as eq
 from dppfl_spec.constants import MASK_SEED_ELEMENTS
-from dppfl_spec.operations import JsonObject, show_message
+from dppfl_spec.operations import JsonObject
+from dppfl_spec.operations.wire import show_message
 from dppfl_spec.records import Bytes32
 
 _LEARNING_RATE = 0.1

@@ -9,6 +9,7 @@ from dppfl_conformance.samples import noise, words
 from dppfl_spec import MODULUS, Message, Profile, constants, serialize
 from dppfl_spec import operations as ops
 from dppfl_spec.messages import MESSAGES
+from dppfl_spec.operations.wire import show_message
 
 _A, _B = noise("a"), noise("b")
 _CONFIG = small_config("größe 🌱", weights=(1, 2, 60_000, 2**32 - 1), reputation_alpha=2**39 + 1)
@@ -54,7 +55,7 @@ def _messages() -> Iterator[Case]:
         ("raw-text", _sample(spec.Create, config=marked), "WIRE-2", "text trimmed or normalised"),
     ]
     for name, message, rules, catches in table:
-        yield case(ops.SERIALIZE, name, rules, catches, ops.show_message(message))
+        yield case(ops.SERIALIZE, name, rules, catches, show_message(message))
         yield case(ops.PARSE, name, rules, catches, ops.Serialized(data=serialize(message)))
 
 

@@ -36,7 +36,6 @@ from dppfl_spec.operations.catalogue import (
     Operation,
 )
 from dppfl_spec.operations.lines import Hello
-from dppfl_spec.operations.messages import show_message, shown_message
 from dppfl_spec.operations.primitives import (
     AggregateInput,
     CheckKeyOutput,
@@ -96,6 +95,7 @@ from dppfl_spec.operations.roles import (
     StepResult,
 )
 from dppfl_spec.operations.service import Adapter, Implementation, serve
+from dppfl_spec.operations.wire import offer_wire_form
 
 __all__ = [
     "AGGREGATE",
@@ -188,7 +188,6 @@ __all__ = [
     "VectorOutput",
     "WithheldSetsInput",
     "WithheldSetsOutput",
+    "offer_wire_form",
     "serve",
-    "show_message",
-    "shown_message",
 ]

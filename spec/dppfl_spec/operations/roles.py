@@ -1,16 +1,17 @@
 """Inputs and outputs of the operations that play a client, a member or the contract."""
 
+from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from dppfl_spec.config import Config
 from dppfl_spec.errors import Code
-from dppfl_spec.messages import Submission, Transaction
+from dppfl_spec.messages import Outgoing, Submission, Transaction
 from dppfl_spec.operations.primitives import MAX_VECTOR_LENGTH, Floats
 from dppfl_spec.records import U32, Bytes32, Record
 from dppfl_spec.state import Phase, Receipt, Round, Task
-from dppfl_spec.wire import parse
+from dppfl_spec.wire import parse, serialize
 
 
 class Posted(Record):
@@ -57,6 +58,11 @@ class Sent(Record):
 
 class RoleOutput(Record):
     messages: tuple[Sent, ...]
+
+    @classmethod
+    def of(cls, outgoing: Iterable[Outgoing]) -> Self:
+        sent = (Sent(message=serialize(item.message), payload=item.payload) for item in outgoing)
+        return cls(messages=tuple(sent))
 
 
 class Step(Record):

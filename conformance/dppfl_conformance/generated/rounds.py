@@ -1,0 +1,98 @@
+"""Whole rounds in which the implementation plays some parties and the reference the rest."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from hypothesis import strategies as st
+from hypothesis.strategies import DrawFn
+
+from dppfl_conformance.failures import Failure
+from dppfl_conformance.generated.values import configs, updates
+from dppfl_conformance.judge import answer_and_check, check
+from dppfl_conformance.judge_envelopes import sent_in
+from dppfl_conformance.stage import Stage
+from dppfl_conformance.tampering import Tampering, flips, shifts, silent
+from dppfl_spec import Config, Outgoing, Phase, Profile, parse
+from dppfl_spec.operations import Implementation
+
+_MISHAPS: dict[Phase, Sequence[Tampering]] = {
+    Phase.JOIN: [silent],
+    Phase.DEAL: [silent, flips("to_partners", 0), flips("to_members", 0), flips("commitments", 0)],
+    Phase.UPLOAD: [silent],
+    Phase.OPEN: [silent, flips("to_members", 0)],
+    Phase.RECOVER: [silent, flips("to_members", 0)],
+    Phase.VERIFY: [silent],
+    Phase.RELEASE: [silent, shifts()],
+}
+_CLIENT_RULES = {Phase.JOIN: "CLIENT-2", Phase.DEAL: "CLIENT-3", Phase.UPLOAD: "CLIENT-4"}
+_MEMBER_RULES = {Phase.JOIN: "MEMBER-1", Phase.VERIFY: "MEMBER-2", Phase.RELEASE: "MEMBER-3"}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """One round: everyone's input, and what goes wrong for whom in its first attempt."""
+
+    config: Config
+    updates: Mapping[int, list[float]]
+    willingness: Mapping[int, dict[int, int]]
+    mishaps: Mapping[tuple[Phase, int], int]
+    left_to_the_reference: Collection[int]
+
+    def staged(self) -> Stage:
+        stage = Stage(self.config)
+        stage.updates, stage.willingness = dict(self.updates), dict(self.willingness)
+        stage.start()
+        return stage
+
+
+@st.composite
+def plots(draw: DrawFn, profile: Profile) -> Plot:
+    config = draw(configs(profile))
+    clients, speakers = config.clients, st.integers(0, config.coordinator - 1)
+    rows = st.dictionaries(st.sampled_from(clients), st.integers(0, 2))
+    moments = st.tuples(st.sampled_from(list(_MISHAPS)), speakers)
+    update = updates(config.parameters, config.fraction_bits, config.bound)
+    return Plot(
+        config,
+        updates={client: draw(update) for client in clients},
+        willingness={c: {j: w for j, w in draw(rows).items() if j != c} for c in clients},
+        mishaps=draw(st.dictionaries(moments, st.integers(0, 3), max_size=4)),
+        left_to_the_reference=draw(st.sets(speakers, max_size=config.coordinator // 2)),
+    )
+
+
+def play(
+    implementation: Implementation, roles: Collection[str], name: str, plot: Plot
+) -> Failure | None:
+    """Each message is checked, and then goes on the board as the implementation wrote it."""
+    stage, config = plot.staged(), plot.config
+    while (round := stage.round).phase is not Phase.DONE:
+        for index in round.expected:
+            if index in stage.state.submitted(round, round.phase):
+                continue
+            role = "client" if index in config.clients else "member"
+            if role in roles and index not in plot.left_to_the_reference:
+                case = stage.role_case(index, name, "", *_rules(role, config, round.phase))
+                output, failure = answer_and_check(implementation, case)
+                if failure:
+                    return failure
+                outgoing = [Outgoing(parse(s.message), s.payload) for s in sent_in(output)]
+            else:
+                outgoing = stage.honest(index)
+            mishap = plot.mishaps.get((round.phase, index))
+            if mishap is not None and outgoing and round.attempt == 1 and not round.tallied:
+                choices = _MISHAPS[round.phase]
+                outgoing = list(choices[mishap % len(choices)](stage.party(index), outgoing))
+            for item in outgoing:
+                stage.accept(index, item)
+        if any(stage.send(config.coordinator, message).error for message in stage.closing()):
+            break  # RELEASE has no quorum, and never will.
+    return check(implementation, stage.contract_case(name, "")) if "contract" in roles else None
+
+
+def _rules(role: str, config: Config, phase: Phase) -> list[str]:
+    if role == "client":
+        return [_CLIENT_RULES.get(phase, "PAPER-4")]
+    checking = "PAPER-6" if config.profile is Profile.PAPER else "SUMMED-3"
+    is_checking = phase in (Phase.VERIFY, Phase.RELEASE)
+    return [_MEMBER_RULES.get(phase, "PAPER-5"), *([checking] if is_checking else [])]

@@ -1,0 +1,104 @@
+"""Looking for an input that the implementation gets wrong, and then for a smaller one."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+import hypothesis
+from hypothesis.errors import Flaky
+from hypothesis.strategies import SearchStrategy
+from pydantic_core import to_json
+
+from dppfl_conformance.cases import vectors
+from dppfl_conformance.failures import Failure
+from dppfl_conformance.generated.inputs import INPUTS, RECIPIENT_PRIVATE_KEY
+from dppfl_conformance.generated.network import histories
+from dppfl_conformance.generated.rounds import play, plots
+from dppfl_conformance.judge import check
+from dppfl_conformance.oracle import case_of
+from dppfl_spec import Profile, Record
+from dppfl_spec import operations as ops
+
+ValueT = TypeVar("ValueT")
+
+# How many are drawn in the quick budget, and how many more may be tried while shrinking.
+_INPUTS = 30, 1000
+_HISTORIES = 15, 100
+_ROUNDS_OF_ONE_ROLE = 3, 25
+_MIXED_ROUNDS = 5, 25
+
+
+def search(
+    implementation: ops.Implementation, subject: str, profile: Profile | None, scale: int, seed: int
+) -> Failure | None:
+    """`subject` is an operation's name, or "rounds". Only roles and rounds have a profile."""
+    stream, name = f"{seed} {subject} {profile}", f"{profile}/generated"
+    if profile is None:
+        one_input = partial(_check_input, implementation, subject)
+        return _smallest_failure(INPUTS[subject], one_input, _INPUTS, scale, stream)
+    if subject == "contract":
+        cases = histories(profile).map(lambda history: history.case(name))
+        return _smallest_failure(cases, partial(check, implementation), _HISTORIES, scale, stream)
+    is_mixed = subject == ops.Level.ROUNDS
+    roles = implementation.hello().operations if is_mixed else [subject]
+    effort = _MIXED_ROUNDS if is_mixed else _ROUNDS_OF_ONE_ROLE
+    one_round = partial(play, implementation, roles, f"{profile}/mixed" if is_mixed else name)
+    return _smallest_failure(plots(profile), one_round, effort, scale, stream)
+
+
+def _check_input(implementation: ops.Implementation, op: str, given: Record) -> Failure | None:
+    keys = {given.recipient: RECIPIENT_PRIVATE_KEY} if isinstance(given, ops.SealInput) else None
+    case = case_of(ops.OPERATIONS[op], given, "generated", (), "", keys)
+    # The rules at stake are those of the vectors that end in the same way.
+    alike = (vector for vector in vectors(op) if vector.error == case.error)
+    rules = tuple(dict.fromkeys(vector.rules[0] for vector in alike))
+    return check(implementation, case.model_copy(update={"rules": rules}))
+
+
+class _Wrong(Exception):
+    """Tells Hypothesis to shrink."""
+
+
+class _Enough(BaseException):
+    """Passes through Hypothesis, which has no other way to be stopped."""
+
+
+def _smallest_failure(
+    strategy: SearchStrategy[ValueT],
+    trial: Callable[[ValueT], Failure | None],
+    effort: tuple[int, int],
+    scale: int,
+    stream: str,
+) -> Failure | None:
+    examples, shrinks_left = effort
+    failures: list[Failure] = []
+
+    @hypothesis.seed(stream)
+    @hypothesis.settings(
+        max_examples=examples * scale,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    @hypothesis.given(strategy)
+    def test(value: ValueT) -> None:
+        nonlocal shrinks_left
+        failure = trial(value)
+        if failure:
+            failures.append(failure)
+        shrinks_left -= bool(failures)
+        # Shrinking a hang would cost a timeout each time.
+        if shrinks_left < 0 or (failure and failure.breakdown):
+            raise _Enough
+        if failure:
+            raise _Wrong
+
+    with suppress(_Wrong, _Enough, Flaky):
+        test()
+    # Of cases of one size, the later is the plainer.
+    return min(reversed(failures), key=lambda found: len(to_json(found.case.input)), default=None)
