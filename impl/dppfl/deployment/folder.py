@@ -27,12 +27,13 @@ def require_private(path: Path) -> None:
         raise InputError(f"{path} is open to other users: run chmod 600 on it")
 
 
-def write_once(path: Path, data: bytes) -> None:
-    """Make a private file, whole or not at all. One that is already there stays."""
+def write_once(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Make a file, whole or not at all. One that is already there stays."""
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         draft.write(data)
         draft.flush()
         os.fsync(draft.fileno())
+        Path(draft.name).chmod(mode)
         with suppress(FileExistsError):
             os.link(draft.name, path)
 

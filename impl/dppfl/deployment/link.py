@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dppfl.deployment.folder import read_key
-from dppfl.deployment.taskfile import config_of, read_task_file
+from dppfl.deployment.taskfile import config_of, read_credential, read_task_file
 from dppfl.deployment.waiting import PatientLedger
-from dppfl.errors import InputError, require_extra
+from dppfl.errors import DppflError, InputError, require_extra
 from dppfl.ledgers.blocks import credential_of
 from dppfl.ledgers.embedded import EmbeddedLedger
 from dppfl.ledgers.interface import Ledger
 from dppfl.view import View
-from dppfl_spec import Refusal, Role
+from dppfl_spec import Create, Refusal, Role, parse
 
 _NAMES_SHOWN = 10
 
@@ -61,12 +61,25 @@ class Link:
 
     def view(self) -> View:
         try:
-            return View(self.ledger.read, self.config.task_id)
+            view = View(self.ledger.read, self.config.task_id)
         except Refusal:
             raise InputError(
                 f"the ledger has no task like {self.path}: either the operator has not run "
                 "`dppfl task create`, or this file's settings differ from the operator's"
             ) from None
+        # The id does not cover the roster, so anybody could have created these settings first.
+        # Today's operator proves nothing, since an impostor can rebind the role to the real one.
+        creation = parse(
+            view.read(view.keys.slot(Create(config=self.config, credentials=()), 0)) or b""
+        )
+        assert isinstance(creation, Create)
+        operator = self.task.operator
+        if creation.credentials[self.config.operator] != read_credential(operator, self.path):
+            raise DppflError(
+                f"the task on the ledger was not created with the credential of {operator.name}: "
+                "take no part in it, and have the operator create one under another name"
+            )
+        return view
 
     def index_as(self, view: View, role: Role) -> int:
         """The party's index. The ledger's roster decides, since the operator may have rebound."""

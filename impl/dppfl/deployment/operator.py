@@ -18,8 +18,8 @@ def create(link: Link) -> None:
         if refusal.code is not Code.CONFLICT:
             raise
         raise DppflError(
-            "the task is already there with other credentials: "
-            "give this one another name, or use `dppfl task rebind`"
+            "a task with these settings is already on the ledger, with other credentials: give "
+            "this one another name, or if that task is yours, use `dppfl task rebind`"
         ) from None
 
 

@@ -19,6 +19,7 @@ Connection = Annotated[
 Patience = Annotated[
     float, typer.Option(min=0, help="Seconds for which to keep trying a peer that is away.")
 ]
+DataDir = Annotated[Path | None, typer.Option(help="The folder of MNIST's files.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

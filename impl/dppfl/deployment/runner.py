@@ -58,6 +58,8 @@ class FinishedRound:
 
 
 class Runner:
+    """Holds one party's connection, and the lock on its folder."""
+
     _ROLE: ClassVar[Role]
 
     def __init__(
@@ -83,6 +85,7 @@ class Runner:
             opened.callback(self._store.close)
             self._opened = opened.pop_all()
         self.name: str = self._link.names[self._index]
+        self.task_id: bytes = self._view.task_id
 
     def __enter__(self) -> Self:
         return self

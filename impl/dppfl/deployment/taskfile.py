@@ -4,6 +4,8 @@ import difflib
 import re
 import tomllib
 from collections import Counter
+from dataclasses import fields
+from math import prod
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -17,10 +19,12 @@ from pydantic import (
 )
 
 from dppfl.errors import InputError
+from dppfl.training.settings import Settings
 from dppfl_spec import Config, Profile, Refusal
 
 VERSION = 1
 MAX_FILE_BYTES = 4 * 2**20
+_MAX_INPUT_VALUES = 2**24
 _PROBLEMS_SHOWN = 5
 
 
@@ -92,6 +96,36 @@ class Training(_Table):
     """What `dppfl client` and `dppfl coordinator` train. One's own loop needs none of it."""
 
     model: _Text
+    input_shape: Annotated[list[Annotated[int, Field(ge=1)]], Field(max_length=8)]
+    classes: Annotated[int, Field(ge=1, le=100_000)]
+    initial_file: _Text = "initial.safetensors"
+    validation: _Text | None = None
+
+    # These are fields of `Settings`, which holds the defaults and checks the ranges.
+    seed: int | None = None
+    batch_size: int | None = None
+    local_epochs: int | None = None
+    local_learning_rate: float | None = None
+    label_smoothing: float | None = None
+    shift: float | None = None
+    rotate: float | None = None
+    zoom: float | None = None
+    optimizer: str | None = None
+    learning_rate: float | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+    schedule: str | None = None
+    warmup_rounds: int | None = None
+
+    def settings(self, rounds: int) -> Settings:
+        names = {field.name for field in fields(Settings)}
+        return Settings(rounds=rounds, **self.model_dump(include=names, exclude_none=True))
+
+    @model_validator(mode="after")
+    def _input_fits_in_memory(self) -> Self:
+        if prod(self.input_shape) > _MAX_INPUT_VALUES:
+            raise ValueError(f"input_shape holds more than {_MAX_INPUT_VALUES} values")
+        return self
 
 
 class TaskFile(_Table):
@@ -116,7 +150,11 @@ class TaskFile(_Table):
         return [*self.clients, *self.members, self.coordinator, self.operator]
 
     @model_validator(mode="after")
-    def _parties_differ(self) -> Self:
+    def _is_consistent(self) -> Self:
+        if self.training is not None:
+            self.training.settings(self.rounds)
+            if self.protocol.reputation_interval and self.training.validation is None:
+                raise ValueError("scoring reputation needs training.validation")
         for name, count in Counter(party.name for party in self.roster).items():
             if count > 1:
                 raise ValueError(f"{count} parties are called {name!r}")
@@ -153,13 +191,16 @@ def read_task_file(path: Path) -> TaskFile:
         raise InputError(f"{path}: {_describe(error)}") from None
 
 
+def read_credential(party: Party, path: Path) -> bytes:
+    file = path.parent / (party.credential_file or "")
+    return party.credential or parse_hex(_read_text(file), f"the text of {file}")
+
+
 def credentials_of(task: TaskFile, path: Path) -> tuple[bytes, ...]:
-    """By index. Only the task's creation reads them, so no other party needs their files."""
+    """By index. Only creation needs them all: afterwards the ledger's roster decides."""
     holders: dict[bytes, str] = {}
     for party in task.roster:
-        file = path.parent / (party.credential_file or "")
-        credential = party.credential or parse_hex(_read_text(file), f"the text of {file}")
-        if (first := holders.setdefault(credential, party.name)) != party.name:
+        if (first := holders.setdefault(read_credential(party, path), party.name)) != party.name:
             raise InputError(f"{path}: {first} and {party.name} have the same credential")
     return tuple(holders)
 

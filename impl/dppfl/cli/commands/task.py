@@ -1,7 +1,8 @@
 """`dppfl task`."""
 
+import sys
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dppfl.deployment import options
-from dppfl.errors import InputError
+from dppfl.errors import InputError, require_extra
 
 if TYPE_CHECKING:
     from dppfl.deployment.link import Link
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 def register(app: typer.Typer) -> None:
     task = typer.Typer(help="Set up, inspect and operate a deployed task.", rich_markup_mode=None)
-    for command in (keys, create, inspect, abandon, resume, rebind, end):
+    for command in (keys, model, create, inspect, abandon, resume, rebind, end):
         task.command()(command)
     app.add_typer(task, name="task")
 
@@ -46,6 +47,21 @@ def keys(
     shown = {str(folder): credential.hex() for folder, credential in credentials.items()}
     lines = (f"{credential}  {folder}" for folder, credential in shown.items())
     options.show(as_json, {"credentials": shown}, *lines)
+
+
+def model(task_file: options.TaskFile, as_json: options.AsJson = False) -> None:
+    """Write the initial model unless it is there, and print the task file's table for it."""
+    require_extra("train")
+    from dppfl.deployment.taskfile import read_task_file
+
+    task = read_task_file(task_file)
+    from dppfl.deployment.learner import make_initial_model
+
+    with redirect_stdout(sys.stderr):
+        state = make_initial_model(task, task_file)
+    parameters, digest = len(state.values), state.digest.hex()
+    table = "", "[initial_model]", f"parameters = {parameters}", f'digest = "{digest}"'
+    options.show(as_json, {"parameters": parameters, "digest": digest}, *table)
 
 
 def create(

@@ -1,0 +1,181 @@
+// What a client sends, given the ledger as it stands: CLIENT-1 to CLIENT-5, and PAPER-4.
+
+import { isScored, pointOf, type Config } from "./config.js";
+import { open, publicKey, seal } from "./envelope.js";
+import { expand, masked, vectorBytes, type Vector } from "./field.js";
+import { encode } from "./fixed-point.js";
+import { chunkDigest, contextOf, derive } from "./hash.js";
+import { chunksOf } from "./lists.js";
+import { serialize, type Fields, type Kind, type Message } from "./messages.js";
+import { maskSeed, profileOf, type Keys } from "./profiles.js";
+import { Refusal } from "./refusal.js";
+
+/** The fields of the `Round` record that a client reads. */
+export interface Header {
+  task: Buffer;
+  number: number;
+  model_digest: Buffer;
+  attempt: number;
+  phase: "JOIN" | "DEAL" | "UPLOAD" | "OPEN" | "RECOVER" | "VERIFY" | "RELEASE" | "DONE";
+  closed: boolean;
+  expected: number[];
+  members: number[];
+  groups: number[][];
+  max_weight: number;
+}
+
+export interface Ledger {
+  config: Config;
+  header: Header;
+  board: { sender: number; message: Message }[];
+}
+
+/** What only the client knows. */
+export interface Holdings {
+  seed: Buffer;
+  modelDigest: Buffer;
+  willingness: Map<number, number>;
+  update: Float64Array;
+  correct: number;
+}
+
+export interface Outgoing {
+  message: Buffer;
+  payload: Buffer;
+}
+
+export class Client implements Keys {
+  private readonly context: Buffer;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly index: number,
+    private readonly holdings: Holdings,
+  ) {
+    const { task, number, attempt, model_digest } = ledger.header;
+    this.context = contextOf(task, number, attempt, model_digest);
+  }
+
+  derive(purpose: string, secret: Buffer, index = 0): Buffer {
+    return derive(purpose, secret, this.context, this.index, index);
+  }
+
+  secret(purpose: string, index = 0): Buffer {
+    return this.derive(purpose, this.holdings.seed, index);
+  }
+
+  /** CLIENT-1. */
+  async speak(): Promise<Outgoing[]> {
+    const { phase, closed, expected } = this.ledger.header;
+    if (closed || !expected.includes(this.index)) return [];
+    const sent = (kind: Kind) => this.posted(kind, this.index) !== undefined;
+    if (phase === "JOIN" && !sent("ClientJoin")) return [this.join()];
+    if (phase === "DEAL" && !sent("Deal")) return [await this.deal()];
+    if (phase === "UPLOAD" && !sent("Upload") && !sent("Decline")) return this.upload();
+    if (phase === "OPEN" && !sent("Open")) return [await this.handInSeed()];
+    return [];
+  }
+
+  /** CLIENT-2. */
+  private join(): Outgoing {
+    if (!this.holdings.modelDigest.equals(this.ledger.header.model_digest)) {
+      throw new Refusal("WRONG_MODEL", "the round names another model");
+    }
+    const key = publicKey(this.secret("attempt key"));
+    const willingness = [...this.holdings.willingness]
+      .map(([client, level]) => ({ client, level }))
+      .filter(({ level }) => level !== 0)
+      .sort((a, b) => a.client - b.client);
+    return outgoing("ClientJoin", { ...this.stamp(), key, willingness });
+  }
+
+  /** CLIENT-3. */
+  private async deal(): Promise<Outgoing> {
+    const { config, header } = this.ledger;
+    const profile = profileOf(config, this);
+    const shareKey = (partner: number) => this.secret("share key", partner);
+    const escrow = (member: number) => profile.escrow(pointOf(config, member));
+    return outgoing("Deal", {
+      ...this.stamp(),
+      commitments: profile.commitments(),
+      to_partners: await this.sealEach("share", this.partnersOf(this.index), shareKey),
+      to_members: await this.sealEach("escrow", header.members, escrow),
+    });
+  }
+
+  /** CLIENT-4 and CLIENT-5. */
+  private async upload(): Promise<Outgoing[]> {
+    const { config, header } = this.ledger;
+    const sent: Vector[] = [];
+    const received: Vector[] = [];
+    for (const partner of this.partnersOf(this.index)) {
+      const key = await this.shareKeyFrom(partner);
+      if (!key) return [outgoing("Decline", this.stamp())];
+      sent.push(expand(this.secret("share key", partner), config.parameters));
+      received.push(expand(key, config.parameters));
+    }
+
+    const scale = config.weights[this.index]! / header.max_weight;
+    const { vector } = encode(this.holdings.update, config.fraction_bits, config.bound, scale);
+    const z = masked(vector, sent, received, profileOf(config, this).mask());
+
+    const payloads = chunksOf(vectorBytes(z), 4 * config.chunk_size);
+    const manifest = payloads.map(chunkDigest);
+    const correct = isScored(config, header.number) ? this.holdings.correct : 0;
+    return [
+      ...manifest.map((digest, index) =>
+        outgoing("UploadChunk", { ...this.stamp(), index, digest }, payloads[index]),
+      ),
+      outgoing("Upload", { ...this.stamp(), manifest, correct }),
+    ];
+  }
+
+  /** PAPER-4. */
+  private async handInSeed(): Promise<Outgoing> {
+    const seed = vectorBytes(maskSeed(this));
+    const to_members = await this.sealEach("open", this.ledger.header.members, () => seed);
+    return outgoing("Open", { ...this.stamp(), to_members });
+  }
+
+  private stamp(): { task: Buffer; round: number; attempt: number } {
+    const { task, number, attempt } = this.ledger.header;
+    return { task, round: number, attempt };
+  }
+
+  private posted<K extends Kind>(kind: K, sender: number): Fields<K> | undefined {
+    const entry = this.ledger.board.find((e) => e.sender === sender && e.message.kind === kind);
+    return entry?.message.fields as Fields<K> | undefined;
+  }
+
+  // From here on, `!` marks what the contract guarantees: ROUND-3, ROUND-4 and SUBMIT-3.
+
+  private partnersOf(client: number): number[] {
+    const group = this.ledger.header.groups.find((group) => group.includes(client))!;
+    return group.filter((other) => other !== client);
+  }
+
+  private sealEach(
+    purpose: string,
+    recipients: number[],
+    plaintext: (recipient: number) => Buffer,
+  ): Promise<Buffer[]> {
+    return Promise.all(
+      recipients.map((recipient) => {
+        const join = this.posted("ClientJoin", recipient) ?? this.posted("MemberJoin", recipient)!;
+        const address = { purpose, context: this.context, sender: this.index, recipient };
+        return seal(address, join.key, plaintext(recipient));
+      }),
+    );
+  }
+
+  private shareKeyFrom(sender: number): Promise<Buffer | undefined> {
+    const position = this.partnersOf(sender).indexOf(this.index);
+    const envelope = this.posted("Deal", sender)!.to_partners[position]!;
+    const address = { purpose: "share", context: this.context, sender, recipient: this.index };
+    return open(address, this.secret("attempt key"), envelope);
+  }
+}
+
+function outgoing<K extends Kind>(kind: K, fields: Fields<K>, payload?: Buffer): Outgoing {
+  return { message: serialize(kind, fields), payload: payload ?? Buffer.alloc(0) };
+}

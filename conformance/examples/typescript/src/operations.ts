@@ -1,0 +1,201 @@
+// The adapter's operations. Each reads its input, calls the implementation and names the result.
+
+import { Client, type Header } from "./client.js";
+import { readWhole } from "./codec.js";
+import {
+  checkConfig,
+  chunkCount,
+  Config,
+  coordinator,
+  operator,
+  quorum,
+  taskId,
+} from "./config.js";
+import { isUsable, open, publicKey, seal, type Address } from "./envelope.js";
+import { expand, masked, subtract, sum, vectorBytes } from "./field.js";
+import { decode, encode, mean, updateModel } from "./fixed-point.js";
+import { formGroups } from "./grouping.js";
+import { chunkDigest, contextOf, derive, hash, keyedHash } from "./hash.js";
+import { fromHex, type Input } from "./json.js";
+import { range } from "./lists.js";
+import { layoutOf, parse, serialize, type Kind } from "./messages.js";
+import { Refusal } from "./refusal.js";
+import { nextReputations } from "./reputation.js";
+import { basis, decodeShares, interpolate, shareAt, withheldSets, type Share } from "./shamir.js";
+
+const addressIn = ({ text, bytes, integer }: Input): Address => ({
+  purpose: text("purpose"),
+  context: bytes("context"),
+  sender: integer("sender"),
+  recipient: integer("recipient"),
+});
+
+const sharesIn = ({ records }: Input): Share[] =>
+  records("shares").map(({ integer, vector }) => ({
+    point: integer("point"),
+    vector: vector("vector"),
+  }));
+
+const headerIn = (input: Input): Header => ({
+  ...input.get<Header>("round"),
+  task: input.record("round").bytes("task"),
+  model_digest: input.record("round").bytes("model_digest"),
+});
+
+export const operations: Record<string, (input: Input) => object | Promise<object>> = {
+  hash: ({ text, get }) => ({
+    digest: hash(text("purpose"), ...get<string[]>("fields").map(fromHex)),
+  }),
+
+  context: ({ bytes, integer }) => ({
+    digest: contextOf(bytes("task"), integer("round"), integer("attempt"), bytes("model_digest")),
+  }),
+
+  derive: ({ text, bytes, integer }) => ({
+    digest: derive(
+      text("purpose"),
+      bytes("secret"),
+      bytes("context"),
+      integer("party"),
+      integer("index"),
+    ),
+  }),
+
+  chunk_digest: ({ bytes }) => ({ digest: chunkDigest(bytes("payload")) }),
+
+  expand: ({ bytes, integer }) => ({ vector: expand(bytes("key"), integer("length")) }),
+
+  commit: ({ bytes, integer }) => {
+    const mask = expand(bytes("key"), integer("length"));
+    return { digest: keyedHash(bytes("commitment_key"), vectorBytes(mask)) };
+  },
+
+  encode: ({ floats, integer }) =>
+    encode(floats("values"), integer("fraction_bits"), integer("bound"), 1),
+
+  encode_weighted: ({ floats, integer }) => {
+    const scale = integer("weight") / integer("max_weight");
+    return encode(floats("values"), integer("fraction_bits"), integer("bound"), scale);
+  },
+
+  decode: ({ vector, integer }) => ({ values: decode(vector("vector"), integer("fraction_bits")) }),
+
+  mean: ({ vector, integer, get }) => {
+    const result = mean(
+      vector("vector"),
+      integer("fraction_bits"),
+      get("weights"),
+      integer("max_weight"),
+    );
+    return { values: result.values, error_bound: Float64Array.of(result.errorBound) };
+  },
+
+  update_model: ({ floats, float }) => ({
+    values: updateModel(floats("model"), floats("mean"), float("learning_rate")),
+  }),
+
+  group: ({ records, integer }) => {
+    const clients = records("clients").map((client) => ({
+      id: client.integer("id"),
+      reputation: client.integer("reputation"),
+      willingness: client.row("willingness"),
+    }));
+    return { groups: formGroups(clients, integer("pair_threshold"), integer("triple_threshold")) };
+  },
+
+  reputation: ({ get, integer }) => ({
+    reputations: nextReputations(
+      get("clients"),
+      integer("validation_size"),
+      BigInt(integer("alpha")),
+    ),
+  }),
+
+  mask: ({ vector, vectors }) => ({
+    vector: masked(vector("encoded"), vectors("sent"), vectors("received"), vector("mask")),
+  }),
+
+  // MASK-2.
+  aggregate: ({ vector, vectors }) => ({
+    vector: subtract(sum(vectors("uploads")), vector("sum_of_masks")),
+  }),
+
+  shamir_share: ({ vector, vectors, integer }) => ({
+    shares: range(1, integer("count") + 1).map((x) =>
+      shareAt(vector("secret"), vectors("coefficients"), x),
+    ),
+  }),
+
+  interpolate: (input) => ({ vector: interpolate(sharesIn(input), 0) }),
+
+  decode_shares: (input) => {
+    const result = decodeShares(
+      sharesIn(input),
+      input.integer("threshold"),
+      input.integer("quorum"),
+    );
+    return result ?? { secret: null, wrong: [] };
+  },
+
+  withheld_sets: ({ integer }) => {
+    const sets = withheldSets(integer("committee_size"), integer("threshold"));
+    const points = range(1, integer("committee_size") + 1);
+    // SUMMED-3: f_T is 1 at 0, and 0 on T.
+    return { sets, coefficients: sets.map((set) => points.map((x) => basis(set, 0, x))) };
+  },
+
+  public_key: ({ bytes }) => ({ key: publicKey(bytes("private_key")) }),
+
+  check_key: ({ bytes }) => ({ usable: isUsable(bytes("key")) }),
+
+  seal: async (input) => ({
+    envelope: await seal(addressIn(input), input.bytes("recipient_key"), input.bytes("plaintext")),
+  }),
+
+  open: async (input) => {
+    const plaintext = await open(
+      addressIn(input),
+      input.bytes("private_key"),
+      input.bytes("envelope"),
+    );
+    if (!plaintext) throw new Refusal("BAD_ENVELOPE", "the envelope does not open");
+    return { plaintext };
+  },
+
+  serialize: ({ get }) => {
+    const kind = get<Kind>("kind");
+    return { data: serialize(kind, layoutOf(kind).fromJson(get("fields"))) };
+  },
+
+  parse: ({ bytes }) => parse(bytes("data")),
+
+  parse_vector: ({ vector }) => ({ elements: [...vector("data")] }),
+
+  config: ({ bytes }) => {
+    const config = readWhole(Config, bytes("data"));
+    checkConfig(config);
+    return {
+      task: taskId(config),
+      quorum: quorum(config),
+      chunk_count: chunkCount(config),
+      coordinator: coordinator(config),
+      operator: operator(config),
+    };
+  },
+
+  client: async (input) => {
+    const board = input.records("board").map(({ integer, bytes }) => ({
+      sender: integer("sender"),
+      message: parse(bytes("message")),
+    }));
+    const ledger = { config: Config.fromJson(input.get("config")), header: headerIn(input), board };
+    const client = new Client(ledger, input.integer("index"), {
+      seed: input.bytes("seed"),
+      modelDigest: input.bytes("model_digest"),
+      willingness: input.row("willingness"),
+      update: input.floats("update"),
+      correct: input.integer("correct"),
+    });
+    return { messages: await client.speak() };
+  },
+};

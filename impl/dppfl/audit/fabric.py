@@ -1,0 +1,72 @@
+"""The audit of a file of Fabric's blocks: what a peer checks, then the replay."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from dppfl.audit.replay import Audit, AuditFailure, Committed, replay
+from dppfl.errors import InputError
+from dppfl.fabric import calls
+from dppfl.fabric.blockfile import BlockFile
+from dppfl.fabric.messages import Version
+from dppfl.fabric.verification.chain import BadBlock, Chain, Valid, action_at
+from dppfl_spec import Receipt, Refusal
+
+_LARGEST_VALUE_HELD = 2**14
+
+
+class _State:
+    """The final state. Vectors stay in the file until the replay asks for them."""
+
+    def __init__(self, blocks: BlockFile) -> None:
+        self._blocks = blocks
+        self._values: dict[str, bytes | Version | None] = {}
+        self._block = lru_cache(maxsize=1)(blocks.__getitem__)
+
+    def apply(self, number: int, valid: Valid) -> None:
+        for (chaincode, key), value in valid.action.writes.items():
+            if chaincode == self._blocks.chaincode:
+                is_large = value is not None and len(value) > _LARGEST_VALUE_HELD
+                self._values[key] = (number, valid.position) if is_large else value
+
+    def read(self, key: str) -> bytes | None:
+        value = self._values.get(key)
+        if not isinstance(value, tuple):
+            return value
+        return action_at(self._block(value[0]), value[1]).writes[self._blocks.chaincode, key]
+
+
+def audit_blocks(path: Path) -> Audit:
+    """Raises `AuditFailure` at the first block that is wrong."""
+    if not path.is_file():
+        raise InputError(f"there is no file of Fabric blocks at {path}")
+    with path.open("rb") as file:
+        blocks = BlockFile(file)
+        chain, state = Chain(blocks.chaincode), _State(blocks)
+        committed: list[Committed] = []
+        for number in range(len(blocks)):
+            try:
+                for valid in chain.add(blocks[number]):
+                    committed += _executed(number, valid)
+                    state.apply(number, valid)
+            except BadBlock as fault:
+                raise AuditFailure(number, str(fault)) from None
+        if blocks.end != blocks.size:
+            raise AuditFailure(len(blocks), "it is cut short; export the blocks again")
+        if chain.policy is None:
+            raise AuditFailure(len(blocks), f"no block defines the chaincode {blocks.chaincode!r}")
+        tasks = replay(committed, state.read)
+    return Audit(chain.height, chain.head, chain.transactions, chain.invalid_transactions, tasks)
+
+
+def _executed(number: int, valid: Valid) -> list[Committed]:
+    match valid.action.arguments:
+        case (calls.EXECUTE, message):
+            try:
+                receipt = Receipt.from_bytes(valid.action.result)
+            except Refusal:
+                raise BadBlock(f"transaction {valid.position} has no receipt") from None
+            return [Committed(number, valid.creator.credential, message, receipt)]
+    # Anyone on the channel may have a query ordered, which does no harm.
+    if valid.action.writes:
+        raise BadBlock(f"transaction {valid.position} writes without running the contract")
+    return []

@@ -1,0 +1,103 @@
+"""dppfl audit"""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dppfl.errors import DppflError, InputError
+
+if TYPE_CHECKING:
+    from dppfl.audit.replay import Audit, AuditedTask
+    from dppfl.training.verification import RunAudit
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(audit)
+
+
+def audit(
+    path: Annotated[
+        Path, typer.Argument(help="A run's folder, a ledger's file or a file of Fabric blocks.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Replay a ledger through the reference contract, and check a run's model against it."""
+    from dppfl.training.folder import RunFolder
+    from dppfl.training.verification import audit_ledger, audit_run
+
+    try:
+        run = None if path.is_file() else audit_run(RunFolder(path))
+        ledger = run.ledger if run else audit_ledger(path)
+    except InputError:
+        raise
+    except DppflError as error:
+        if as_json:
+            block = getattr(error, "block", None)
+            print(json.dumps({"ok": False, "block": block, "error": str(error)}))
+        raise
+    tasks = (run.task,) if run else ledger.tasks
+    print(json.dumps(_as_fields(ledger, tasks, run)) if as_json else _as_text(ledger, tasks, run))
+
+
+def _as_fields(
+    ledger: "Audit", tasks: Sequence["AuditedTask"], run: "RunAudit | None"
+) -> dict[str, object]:
+    return {
+        "ok": True,
+        "blocks": ledger.blocks,
+        "last_block": ledger.head.hex(),
+        "transactions": ledger.transactions,
+        "invalid_transactions": ledger.invalid_transactions,
+        "tasks": [
+            {
+                "task_id": task.task_id.hex(),
+                "status": task.task.status,
+                "rounds": len(task.rounds),
+                "summed_again": task.summed_again,
+                "pruned_through": task.pruned_through,
+            }
+            for task in tasks
+        ],
+        "model_digest": run.model_digest.hex() if run else None,
+        "finished": run.finished if run else None,
+    }
+
+
+def _as_text(ledger: "Audit", tasks: Sequence["AuditedTask"], run: "RunAudit | None") -> str:
+    rows = [
+        (
+            "Chain",
+            f"{ledger.blocks:,} blocks, and signatures of {ledger.transactions:,} transactions",
+        ),
+        ("Last block", ledger.head.hex()),
+    ]
+    for task in tasks:
+        replayed = f"{len(task.rounds):,} rounds of task {task.task_id.hex()[:16]}"
+        rows.append(("Replayed", f"{replayed}, through the reference contract"))
+        rows.append(("Summed again", _rounds(task.summed_again)))
+        if task.pruned_through:
+            pruned = _rounds(range(1, task.pruned_through + 1))
+            rows.append(
+                ("Pruned", f"{pruned}: not summed again, but aggregates match their digests")
+            )
+    if run:
+        rows.append(("Model", "rebuilt from the aggregates, matching each round's model digest"))
+        rows.append(("Model digest", run.model_digest.hex()))
+        if run.finished:
+            rows.append(("Final model", "model.safetensors is that model, bit for bit"))
+        else:
+            rows.append(("Final model", "none, since the run has not finished"))
+    return "\n".join(["The audit passed.", *(f"{name:<14}{value}" for name, value in rows)])
+
+
+def _rounds(numbers: Sequence[int]) -> str:
+    """Such as "rounds 1-3, 5"."""
+    spans = []
+    for _, neighbours in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        first, *rest = (number for _, number in neighbours)
+        spans.append(f"{first}-{rest[-1]}" if rest else str(first))
+    return f"round{'s' * (len(numbers) > 1)} {', '.join(spans)}" if numbers else "no round"

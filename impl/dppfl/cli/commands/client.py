@@ -1,0 +1,80 @@
+"""`dppfl client`."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from dppfl.deployment import options
+from dppfl.errors import InputError, require_extra
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(client)
+
+
+def client(
+    task_file: options.TaskFile,
+    folder: options.Folder,
+    dataset: Annotated[
+        str, typer.Option(help="This client's data: FILE.npz, module:function, digits or mnist.")
+    ],
+    data_dir: options.DataDir = None,
+    shard: Annotated[
+        str | None, typer.Option(help="For a trial, K/N: train on the K-th of N parts.")
+    ] = None,
+    willing: Annotated[
+        list[str] | None,
+        typer.Option(help="NAME=0, 1 or 2: how willing to group with a client. Repeat it."),
+    ] = None,
+    allow_full_batch_repeat: Annotated[
+        bool,
+        typer.Option(
+            "--allow-full-batch-repeat",
+            help="Join a released model again though the data is one batch. It can be revealed.",
+        ),
+    ] = False,
+    threads: Annotated[int, typer.Option(min=1, max=1024, help="torch's threads.")] = 1,
+    connection: options.Connection = None,
+    patience: options.Patience = 3600,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train on one's own data in a deployed task. Run it again to continue."""
+    require_extra("train")
+    willingness = _parse_willingness(willing or [])
+    from dppfl.deployment.client import ClientRunner
+    from dppfl.deployment.runner import FinishedRound
+
+    options.show_progress()
+    runner = ClientRunner(task_file, folder, connection=connection, patience=patience)
+    # Whatever a user's own code prints must stay out of the JSON on standard output.
+    with runner, redirect_stdout(sys.stderr):
+        from dppfl.deployment.learner import Learner, load_data
+
+        learner = Learner(task_file, threads)
+        (train, test), validation = load_data(dataset, data_dir, shard), learner.validation_set()
+
+        def play(number: int) -> FinishedRound:
+            return runner.play(
+                number,
+                learner.state.digest,
+                partial(learner.update, number, train, validation),
+                willingness=willingness,
+                rejoin_released=allow_full_batch_repeat or learner.draws_fresh_batches(train),
+            )
+
+        summary = learner.follow(runner, folder, play, test)
+    options.show(as_json, asdict(summary), *summary.lines())
+
+
+def _parse_willingness(entries: list[str]) -> dict[str, int]:
+    levels = {}
+    for entry in entries:
+        name, _, level = (part.strip() for part in entry.rpartition("="))
+        if not name or level not in ("0", "1", "2"):
+            raise InputError(f"--willing is {entry!r}, but must be NAME=0, NAME=1 or NAME=2")
+        levels[name] = int(level)
+    return levels

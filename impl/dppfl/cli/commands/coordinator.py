@@ -1,0 +1,46 @@
+"""`dppfl coordinator`."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from dppfl.deployment import options
+from dppfl.errors import require_extra
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(coordinator)
+
+
+def coordinator(
+    task_file: options.TaskFile,
+    folder: options.Folder,
+    keep_rounds: Annotated[
+        int,
+        typer.Option(min=0, help="Rounds whose masked vectors an embedded ledger keeps for audit."),
+    ] = 3,
+    connection: options.Connection = None,
+    patience: options.Patience = 3600,
+    as_json: options.AsJson = False,
+) -> None:
+    """Open a deployed task's rounds and close their phases. Run it again to continue."""
+    require_extra("train")
+    from dppfl.deployment.coordinator import CoordinatorRunner
+    from dppfl.deployment.runner import FinishedRound
+
+    options.show_progress()
+    runner = CoordinatorRunner(task_file, folder, connection=connection, patience=patience)
+    # Whatever a user's own code prints must stay out of the JSON on standard output.
+    with runner, redirect_stdout(sys.stderr):
+        from dppfl.deployment.learner import Learner
+
+        learner = Learner(task_file, threads=1)
+
+        def play(number: int) -> FinishedRound:
+            return runner.play(number, learner.state.digest, keep_rounds=keep_rounds)
+
+        summary = learner.follow(runner, folder, play, test=None)
+    options.show(as_json, asdict(summary), *summary.lines())

@@ -1,0 +1,170 @@
+"""The model of a task file's [training] table, as the client and the coordinator follow it."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors
+import torch
+from torch import nn
+from torch.utils.data import ConcatDataset
+
+from dppfl.deployment.checkpoints import read_checkpoint, write_checkpoint
+from dppfl.deployment.client import Values
+from dppfl.deployment.folder import write_once
+from dppfl.deployment.runner import FinishedRound, Runner
+from dppfl.deployment.taskfile import TaskFile, Training, config_of, read_task_file
+from dppfl.deployment.waiting import log
+from dppfl.errors import DppflError, InputError
+from dppfl.training.datasets import load_dataset
+from dppfl.training.examples import Examples, as_examples
+from dppfl.training.folder import write_whole
+from dppfl.training.local import LocalTrainer
+from dppfl.training.modules import initial_state, load_module, serialize_module
+from dppfl.training.optimizers import optimizer_for
+from dppfl.training.sources import build_model
+from dppfl.training.splits import split_iid
+from dppfl.training.state import ModelState
+
+
+@dataclass(frozen=True)
+class Summary:
+    party: str
+    rounds: int
+    rounds_applied: int
+    model_digest: str
+    model_file: str
+    test_accuracy: float | None
+
+    def lines(self) -> list[str]:
+        accuracy = [] if self.test_accuracy is None else [f"test accuracy {self.test_accuracy:.2%}"]
+        return [
+            f"{self.party}: {self.rounds_applied} of {self.rounds} rounds applied",
+            *accuracy,
+            f"model {self.model_digest} is in {self.model_file}",
+        ]
+
+
+@contextmanager
+def _users_code(what: str) -> Iterator[None]:
+    """The model and the data are the user's, and may raise anything."""
+    try:
+        yield
+    except (DppflError, InputError, OSError):
+        raise
+    except Exception as error:
+        raise InputError(f"{what}: {type(error).__name__}: {error}") from error
+
+
+def _training_of(task: TaskFile, path: Path) -> Training:
+    if task.training is None:
+        raise InputError(f"{path} has no [training] table, which this command needs")
+    return task.training
+
+
+def _initial(task: TaskFile, path: Path, *, create: bool) -> tuple[nn.Module, ModelState]:
+    """The weights travel as a file, since one seed gives other weights on another machine."""
+    training = _training_of(task, path)
+    settings, file = training.settings(task.rounds), path.parent / training.initial_file
+    with _users_code("the model cannot be built"):
+        shape = tuple(training.input_shape)
+        module = build_model(training.model, shape, training.classes, settings.seed)
+        if not file.exists():
+            if not create:
+                raise InputError(f"there is no {file}: the operator hands it out with {path.name}")
+            write_once(file, serialize_module(module), mode=0o644)
+        try:
+            load_module(module, file.read_bytes())
+        except (InputError, safetensors.SafetensorError) as error:
+            raise InputError(f"{file} does not hold the task's model: {error}") from None
+        return module, initial_state(module, optimizer_for(settings))
+
+
+def make_initial_model(task: TaskFile, path: Path) -> ModelState:
+    return _initial(task, path, create=True)[1]
+
+
+def load_data(name: str, data_dir: Path | None, shard: str | None) -> tuple[Examples, Examples]:
+    """The training and the test examples. With a shard K/N, the K-th of N parts of the first."""
+    train, test = load_dataset(name, data_dir)
+    if shard is None:
+        return train, test
+    part, _, parts = (text.strip() for text in shard.partition("/"))
+    if not (part.isdecimal() and parts.isdecimal() and 1 <= int(part) <= int(parts)):
+        raise InputError(f"--shard is {shard!r}, but must be like 2/6, the second of six parts")
+    return train.subset(split_iid(len(train), int(parts), seed=0)[int(part) - 1]), test
+
+
+class Learner:
+    def __init__(self, task_file: Path, threads: int) -> None:
+        torch.set_num_threads(threads)
+        self._path, task = task_file, read_task_file(task_file)
+        self._config, self._training = config_of(task, task_file), _training_of(task, task_file)
+        self._module, self.state = _initial(task, task_file, create=False)
+        named = self._config.parameters, self._config.initial_model_digest
+        if (len(self.state.values), self.state.digest) != named:
+            raise InputError(
+                f"{self._training.initial_file} and [training] do not give the [initial_model] of "
+                f"{task_file}: get both files from the operator again"
+            )
+        self._trainer = LocalTrainer(self._module, self._training.settings(task.rounds))
+
+    def validation_set(self) -> Examples | None:
+        name, size = self._training.validation, self._config.validation_size
+        if name is None or not self._config.reputation_interval:
+            return None
+        if name.lower().endswith(".npz"):
+            name = str(self._path.parent / name)
+        examples = as_examples(ConcatDataset(load_dataset(name)), name)
+        if len(examples) != size:
+            raise InputError(f"{name} has {len(examples)} examples, but validation_size is {size}")
+        return examples
+
+    def draws_fresh_batches(self, examples: Examples) -> bool:
+        return not self._trainer.is_full_batch(examples)
+
+    def update(
+        self, number: int, examples: Examples, validation: Examples | None
+    ) -> tuple[Values, int] | None:
+        scored = validation if self._config.is_scored(number) else None
+        with _users_code("the model fails on the data"):
+            found = self._trainer.update(self.state, examples, secrets.randbits(63), scored)
+        if found.not_finite is not None:
+            log.warning("round %d: sitting out, as %s is not finite", number, found.not_finite)
+            return None
+        return found.vector.numpy(), found.correct
+
+    def follow(
+        self,
+        runner: Runner,
+        folder: Path,
+        play: Callable[[int], FinishedRound],
+        test: Examples | None,
+    ) -> Summary:
+        """Play each round after the checkpoint, and write the final model."""
+        tag = runner.task_id.hex()[:16]
+        checkpoint = folder / f"checkpoint-{tag}.safetensors"
+        model_file = folder / f"model-{tag}.safetensors"
+        behind, self.state = read_checkpoint(checkpoint, self.state)
+        # Data that the model cannot take should fail now, and not after the last round.
+        self._accuracy(test)
+        number = behind
+        for number in runner.rounds(behind + 1):
+            mean = play(number).mean
+            if mean is not None:
+                self.state = self.state.apply(mean)
+            write_checkpoint(checkpoint, number, self.state)
+        if number and not self.state.steps:
+            raise DppflError(f"none of the {number} rounds was applied: see `dppfl task inspect`")
+        self._trainer.load(self.state)
+        write_whole(model_file, serialize_module(self._module))
+        digest, accuracy = self.state.digest.hex(), self._accuracy(test)
+        return Summary(runner.name, number, self.state.steps, digest, str(model_file), accuracy)
+
+    def _accuracy(self, test: Examples | None) -> float | None:
+        if test is None:
+            return None
+        with _users_code("the model fails on the data"):
+            return self._trainer.evaluate(self.state, test).accuracy

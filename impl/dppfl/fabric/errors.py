@@ -1,0 +1,21 @@
+"""What can go wrong between a party and its peer."""
+
+from dppfl.errors import DppflError
+
+
+class FabricError(DppflError):
+    """Fabric turned a request down. The message holds Fabric's own words."""
+
+
+class Unavailable(FabricError):
+    """No final answer came in time. The request may yet commit; sending it again is safe."""
+
+
+class ChaincodeError(FabricError):
+    """The chaincode ran, and answered with an error status."""
+
+    def __init__(self, status: int, message: str, payload: bytes = b"") -> None:
+        super().__init__(f"the chaincode answered {status}: {message}")
+        self.status = status
+        self.message = message
+        self.payload = payload

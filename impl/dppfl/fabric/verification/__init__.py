@@ -1,0 +1,1 @@
+"""Checks a channel's blocks as a peer would, trusting only its first block."""

@@ -1,0 +1,1 @@
+"""Federated training on the protocol. Importing this package does not import torch."""

@@ -1,0 +1,115 @@
+"""What `dppfl train` does with its flags."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass, fields
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from dppfl.errors import InputError
+from dppfl.training.display import progress
+from dppfl.training.folder import RunFolder
+from dppfl.training.records import Summary
+from dppfl.training.settings import Settings
+from dppfl.training.willingness import read_willingness
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The flags that are not settings. A run keeps them as its labels."""
+
+    dataset: str
+    data_dir: str | None
+    model: str
+    clients: int
+    split: Literal["iid", "dirichlet"]
+    dirichlet_alpha: float
+    validation_size: int | None
+    weights: str
+    willingness: str | None
+    network: str | None
+
+
+def run_command(
+    defaults: Mapping[str, object], given: Mapping[str, object], out: Path | None, resume: bool
+) -> tuple[Summary, Settings, Path]:
+    """A resumed run takes the flags that are not given from its folder."""
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the run")
+    folder = RunFolder(out or _unused_folder())
+    folder.refuse_if_used(resume)
+    stored: dict[str, object] = {}
+    if folder.setup_file.exists():
+        setup = folder.setup()
+        if "dataset" not in setup.labels:
+            raise InputError(f"the run in {out} began in dppfl.train, and must be resumed there")
+        stored = {**asdict(setup.settings), **setup.labels}
+    elif resume:
+        print(f"{out} holds no run yet, so one is started", file=sys.stderr)
+    flags = {**defaults, **stored, **given}
+    settings = Settings(**{field.name: flags[field.name] for field in fields(Settings)})  # type: ignore[arg-type]
+    try:
+        sources = TypeAdapter(Sources).validate_python(flags)
+    except ValidationError as error:
+        raise InputError(f"{folder.setup_file} has a wrong {error.errors()[0]['loc'][0]}") from None
+    # Whatever a user's own code prints must stay out of the JSON on standard output.
+    with redirect_stdout(sys.stderr):
+        return _train(sources, settings, folder.path, resume), settings, folder.path
+
+
+def _train(sources: Sources, settings: Settings, out: Path, resume: bool) -> Summary:
+    weights = _parse_weights(sources.weights)
+    willingness = None
+    if sources.willingness is not None:
+        willingness = read_willingness(Path(sources.willingness), sources.clients)
+
+    # torch takes seconds to import, so what can be refused without it has been.
+    from dppfl.training.run import train
+    from dppfl.training.sources import build_model, divide_dataset
+
+    data = divide_dataset(
+        sources.dataset,
+        clients=sources.clients,
+        seed=settings.seed,
+        data_dir=None if sources.data_dir is None else Path(sources.data_dir),
+        split=sources.split,
+        dirichlet_alpha=sources.dirichlet_alpha,
+        validation_size=sources.validation_size,
+    )
+    model = build_model(sources.model, data.input_shape, data.classes, settings.seed)
+    with progress(settings) as show:
+        return train(
+            model,
+            data.clients,
+            settings,
+            validation=data.validation,
+            test=data.test,
+            weights=weights,
+            willingness=willingness,
+            out=out,
+            resume=resume,
+            network=sources.network,
+            on_round=show,
+            labels=asdict(sources),
+        )
+
+
+def _parse_weights(text: str) -> Literal["equal", "size"] | list[int]:
+    if text == "equal":
+        return "equal"
+    if text == "size":
+        return "size"
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"weights is {text!r}, but must be equal, size or whole numbers such as 3,1,2"
+        ) from None
+
+
+def _unused_folder() -> Path:
+    return next(path for number in count(1) if not (path := Path(f"runs/{number}")).exists())
