@@ -1,10 +1,11 @@
 """The audit of a file of Fabric's blocks: what a peer checks, then the replay."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 from dppfl.audit.replay import Audit, AuditFailure, Committed, replay
-from dppfl.errors import InputError
 from dppfl.fabric import calls
 from dppfl.fabric.blockfile import BlockFile
 from dppfl.fabric.messages import Version
@@ -35,10 +36,9 @@ class _State:
         return action_at(self._block(value[0]), value[1]).writes[self._blocks.chaincode, key]
 
 
-def audit_blocks(path: Path) -> Audit:
-    """Raises `AuditFailure` at the first block that is wrong."""
-    if not path.is_file():
-        raise InputError(f"there is no file of Fabric blocks at {path}")
+@contextmanager
+def open_audited(path: Path) -> Iterator[tuple[Audit, Callable[[str], bytes | None]]]:
+    """The audit, and a reader of the final state. Raises `AuditFailure` at the first bad block."""
     with path.open("rb") as file:
         blocks = BlockFile(file)
         chain, state = Chain(blocks.chaincode), _State(blocks)
@@ -55,7 +55,8 @@ def audit_blocks(path: Path) -> Audit:
         if chain.policy is None:
             raise AuditFailure(len(blocks), f"no block defines the chaincode {blocks.chaincode!r}")
         tasks = replay(committed, state.read)
-    return Audit(chain.height, chain.head, chain.transactions, chain.invalid_transactions, tasks)
+        counts = chain.transactions, chain.invalid_transactions
+        yield Audit(chain.height, chain.head, *counts, tasks), state.read
 
 
 def _executed(number: int, valid: Valid) -> list[Committed]:

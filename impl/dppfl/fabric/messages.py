@@ -54,6 +54,16 @@ def transaction_id(nonce: bytes, creator: bytes) -> str:
     return hashlib.sha256(nonce + creator).hexdigest()
 
 
+def header_bytes(number: int, previous_hash: bytes, data_hash: bytes) -> bytes:
+    """A block's header as it is hashed and signed: in DER, an integer and two short strings."""
+
+    def field(tag: int, content: bytes) -> bytes:
+        return bytes([tag, len(content)]) + content
+
+    integer = number.to_bytes(number.bit_length() // 8 + 1, "big")
+    return field(0x30, field(2, integer) + field(4, previous_hash) + field(4, data_hash))
+
+
 def _header(
     identity: Identity, channel: str, kind: int, **channel_fields: bytes
 ) -> tuple[str, common_pb2.Header]:

@@ -23,7 +23,7 @@ def register(app: typer.Typer) -> None:
         help="Run a local Hyperledger Fabric network, or join an existing one.",
         rich_markup_mode=None,
     )
-    for command in (up, down, status, restart, enrol, credential, package, export):
+    for command in (up, down, enrol, package, export):
         group.command()(command)
     app.add_typer(group, name="fabric")
 
@@ -57,7 +57,7 @@ def up(
     ] = None,
     as_json: _Json = False,
 ) -> None:
-    """Create or reopen a network on loopback, and leave it running."""
+    """Create or reopen a network on loopback: start what is not running, and leave it so."""
     network = _network(folder, port)
     typer.echo(f"starting the network in {network.folder}", err=True)
     network.up()
@@ -69,19 +69,6 @@ def down(folder: _Folder = DEFAULT_FOLDER, as_json: _Json = False) -> None:
     network = _network(folder)
     network.down()
     _describe(network, as_json)
-
-
-def status(folder: _Folder = DEFAULT_FOLDER, as_json: _Json = False) -> None:
-    """Show which of a network's components are running."""
-    _describe(_network(folder), as_json)
-
-
-def restart(
-    folder: _Folder,
-    component: Annotated[str, typer.Argument(help="chaincode, orderer, peer1 or peer2.")],
-) -> None:
-    """Kill one component without warning, and start it again."""
-    _network(folder).restart(component)
 
 
 def enrol(
@@ -96,16 +83,6 @@ def enrol(
 
     with FabricLedger.connect(path) as ledger:
         _print({"credential": ledger.credentials[0].hex(), "connection": str(path)}, as_json)
-
-
-def credential(connection: _Connection, as_json: _Json = False) -> None:
-    """Print the credential of each identity in a connection file, for a task's roster."""
-    require_extra("fabric")
-    from dppfl.fabric import FabricLedger
-
-    with FabricLedger.connect(connection) as ledger:
-        found = [each.hex() for each in ledger.credentials]
-    print(json.dumps({"credentials": found}) if as_json else "\n".join(found))
 
 
 def package(

@@ -13,7 +13,7 @@ from fabric_protos.peer.lifecycle import chaincode_definition_pb2, db_pb2
 from google.protobuf.message import DecodeError
 
 from dppfl.fabric.identity import Member
-from dppfl.fabric.messages import Action, Key, Version, open_action, transaction_id
+from dppfl.fabric.messages import Action, Key, Version, header_bytes, open_action, transaction_id
 from dppfl.fabric.verification.channel import Channel
 
 _LIFECYCLE = "_lifecycle"
@@ -31,16 +31,6 @@ class Valid:
     position: int
     creator: Member
     action: Action
-
-
-def header_bytes(number: int, previous_hash: bytes, data_hash: bytes) -> bytes:
-    """What is hashed and signed: the DER sequence of an integer and two short octet strings."""
-
-    def field(tag: int, content: bytes) -> bytes:
-        return bytes([tag, len(content)]) + content
-
-    integer = number.to_bytes(number.bit_length() // 8 + 1, "big")
-    return field(0x30, field(2, integer) + field(4, previous_hash) + field(4, data_hash))
 
 
 def action_at(block: bytes, position: int) -> Action:
