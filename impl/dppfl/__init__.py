@@ -3,17 +3,54 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from dppfl.errors import DppflError, InputError
+from dppfl.errors import DppflError, InputError, require_extra
 
-# Names load on first use, so that `dppfl --help` is quick and only training needs torch.
-_HOMES: dict[str, str] = {}
+__all__ = [
+    "Average",
+    "ClientRunner",
+    "ClippingWarning",
+    "CoordinatorRunner",
+    "DppflError",
+    "FinishedRound",
+    "InputError",
+    "LostClient",
+    "MemberRunner",
+    "RoundMetrics",
+    "Settings",
+    "TrainingResult",
+    "secure_average",
+    "train",
+]
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from dppfl.averaging import Average, ClippingWarning, secure_average
+    from dppfl.deployment.client import ClientRunner
+    from dppfl.deployment.coordinator import CoordinatorRunner
+    from dppfl.deployment.member import MemberRunner
+    from dppfl.deployment.runner import FinishedRound
+    from dppfl.training.records import LostClient, RoundMetrics, TrainingResult
+    from dppfl.training.run import train
+    from dppfl.training.settings import Settings
+else:
+    # Names load on first use, so that `dppfl --help` is quick and only training needs torch.
+    _HOMES = {
+        "Average": "averaging",
+        "ClientRunner": "deployment.client",
+        "ClippingWarning": "averaging",
+        "CoordinatorRunner": "deployment.coordinator",
+        "FinishedRound": "deployment.runner",
+        "LostClient": "training.records",
+        "MemberRunner": "deployment.member",
+        "RoundMetrics": "training.records",
+        "Settings": "training.settings",
+        "TrainingResult": "training.records",
+        "secure_average": "averaging",
+        "train": "training.run",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'dppfl' has no attribute {name!r}")
+        if name == "train":
+            require_extra("train")
         return getattr(import_module(f"dppfl.{_HOMES[name]}"), name)
-
-
-__all__ = ["DppflError", "InputError"]
