@@ -1,0 +1,91 @@
+"""Round by round: the groups, and a sentence for each client that was lost."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from dppfl.report.markup import note, section, tag
+from dppfl.report.run import Run
+from dppfl.report.wording import counted, some, span
+from dppfl.training.records import LostClient, RoundMetrics
+from dppfl_spec import Outcome
+
+_MOST_ROUNDS = 500
+_MOST_MENTIONS = 15_000
+"""Of clients, in groups and in sentences. This is what bounds the page's size."""
+
+_OPEN_UP_TO_MENTIONS = 150
+_ABORTS = {
+    "TOO_FEW_CLIENTS": "too few clients remained",
+    "TOO_FEW_MEMBERS": "too few members of the committee answered",
+    "BAD_CONTRIBUTION": "the committee found a bad contribution",
+}
+
+
+def round_by_round(run: Run) -> Element:
+    listed, mentions = [], 0
+    for metrics in sorted(run.history, key=lambda each: not _is_eventful(each))[:_MOST_ROUNDS]:
+        mentions += len(metrics.included) + len(metrics.lost)
+        if listed and mentions > _MOST_MENTIONS:
+            break
+        listed.append(metrics)
+    unfold = mentions <= _OPEN_UP_TO_MENTIONS
+    entries = (_entry(metrics, unfold) for metrics in sorted(listed, key=lambda each: each.round))
+    listing = tag("div", *entries, class_="rounds")
+    return section("rounds", "Round by round", *_omissions(run, listed), listing)
+
+
+def _is_eventful(metrics: RoundMetrics) -> bool:
+    return bool(metrics.lost or metrics.aborts or metrics.outcome != Outcome.APPLIED)
+
+
+def _omissions(run: Run, listed: list[RoundMetrics]) -> Iterator[Element]:
+    shown = {metrics.round for metrics in listed}
+    omitted = [metrics for metrics in run.history if metrics.round not in shown]
+    if not omitted:
+        return
+    eventful = [metrics.round for metrics in omitted if _is_eventful(metrics)]
+    first = eventful[0] if eventful else omitted[0].round
+    last = min(first + len(listed) - 1, run.rounds[-1])
+    rest = f"{len(eventful):,} with losses or restarts" if eventful else "none with a loss"
+    yield note(
+        f"To keep the page small, this lists {len(listed):,} of {len(run.history):,} rounds, those "
+        f"with losses first. The others include {rest}. For {span('round', first, last)}, run "
+        f"dppfl report with --rounds {first}-{last}."
+    )
+
+
+def _entry(metrics: RoundMetrics, unfold: bool) -> Element:
+    headline = f"{len(metrics.included)} of {len(metrics.invited)} clients in the sum"
+    if metrics.outcome != Outcome.APPLIED:
+        headline = f"{metrics.outcome}, so the model stayed as it was"
+    elif metrics.aborts:
+        headline += f", at attempt {len(metrics.aborts) + 1}"
+    summary = tag("summary", tag("b", f"Round {metrics.round}"), f" {headline}")
+    entry = tag("details", summary, id=f"round-{metrics.round}")
+    if metrics.groups:
+        groups = " ".join("{" + ",".join(map(str, group)) + "}" for group in metrics.groups)
+        entry.append(tag("p", f"Groups that stayed whole: {groups}"))
+    if sentences := list(_events(metrics)):
+        entry.append(tag("ul", *(tag("li", sentence) for sentence in sentences)))
+    if unfold and _is_eventful(metrics):
+        entry.set("open", "")
+    return entry
+
+
+def _events(metrics: RoundMetrics) -> Iterator[str]:
+    def explain(lost: LostClient) -> str:
+        when = f"Attempt {lost.attempt}: client" if metrics.aborts else "Client"
+        return f"{when} {lost.client} {lost.explanation}."
+
+    for attempt, reason in enumerate(metrics.aborts, start=1):
+        yield from (explain(lost) for lost in metrics.lost if lost.attempt == attempt)
+        yield f"Attempt {attempt} was given up: {_ABORTS.get(reason, reason)}."
+    yield from (explain(lost) for lost in metrics.lost if lost.attempt > len(metrics.aborts))
+    accounted = {lost.client for lost in metrics.lost}.union(metrics.included)
+    if others := [client for client in metrics.invited if client not in accounted]:
+        yield f"Stayed, but the round applied nothing: {some(others, most=50)}."
+    for member, phase in metrics.silent_members.items():
+        yield f"Party {member}, a member of the committee, was silent from {phase} on."
+    if metrics.clipped:
+        values = counted(sum(metrics.clipped.values()), "value")
+        yield f"Clipped: {values}, of {counted(len(metrics.clipped), 'client')}."

@@ -1,0 +1,22 @@
+"""What the experiments that train have in common."""
+
+from torch import nn
+
+from dppfl.training.sources import DividedData, build_model, divide_dataset
+from experiments.options import Options
+
+CLIENTS = 20
+
+
+def divide(options: Options, seed: int) -> DividedData:
+    return divide_dataset(options.dataset, clients=CLIENTS, seed=seed, data_dir=options.data_dir)
+
+
+def fully_connected(data: DividedData, seed: int) -> nn.Module:
+    return build_model("mlp", data.input_shape, data.classes, seed)
+
+
+def measured(accuracy: float | None) -> float:
+    """Both data sets have class labels, and so always an accuracy."""
+    assert accuracy is not None
+    return accuracy
