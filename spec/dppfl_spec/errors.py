@@ -48,6 +48,9 @@ class Code(StrEnum):
 class Refusal(Exception):
     """An input that the protocol refuses. Only `code` is normative; `detail` is for people."""
 
+    code: Code
+    detail: str
+
     def __init__(self, code: Code, detail: str = "") -> None:
         super().__init__(code, detail)
         self.code = code

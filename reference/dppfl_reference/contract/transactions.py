@@ -37,8 +37,10 @@ from dppfl_spec.errors import require
 class Contract:
     """Every task of one ledger, by id."""
 
+    tasks: dict[bytes, TaskState]
+
     def __init__(self) -> None:
-        self.tasks: dict[bytes, TaskState] = {}
+        self.tasks = {}
 
     def execute(self, transaction: Transaction) -> Receipt:
         """Apply one transaction, or raise `Refusal`."""
