@@ -1,5 +1,6 @@
 """The connection file: which peer a party talks to, and as whom."""
 
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -30,7 +31,10 @@ def check_address(address: str) -> str:
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or "") / Path(str(path).strip()).expanduser()
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL")
+    # Path.expanduser would raise for a user who does not exist.
+    return Path(info.context or "", os.path.expanduser(str(path).strip()))  # noqa: PTH111
 
 
 _Path = Annotated[Path, AfterValidator(_beside_the_file)]

@@ -15,6 +15,7 @@ from fabric_protos.peer import (
     proposal_pb2,
     transaction_pb2,
 )
+from google.protobuf.message import DecodeError
 
 from dppfl.fabric import messages, transport
 from dppfl.fabric.connection import Connection
@@ -132,8 +133,11 @@ class Gateway:
             self._query(identity, call, patience)
             raise
         payload = envelope.payload
-        action = messages.open_action(payload)
-        if action.arguments != tuple(call.arguments):
+        try:
+            action = messages.open_action(payload)
+        except (DecodeError, ValueError):
+            action = None
+        if action is None or action.arguments != tuple(call.arguments):
             raise FabricError("the gateway prepared a transaction other than the one proposed")
         envelope.signature = identity.sign(payload)
         submit = gateway_pb2.SubmitRequest(

@@ -28,7 +28,7 @@ _HOPELESS = re.compile(
     "access denied|creator is malformed|failed evaluating policy|has been successfully defined"
     "|channel '.*' not found|status=(BAD_REQUEST|FORBIDDEN|REQUEST_ENTITY_TOO_LARGE)"
     "|larger than max|CERTIFICATE_VERIFY_FAILED|Hostname Verification|not in peer certificate"
-    "|identity expired|incorrect timestamp",
+    "|certificate signature failure|identity expired|incorrect timestamp",
     re.IGNORECASE,
 )
 _HOPELESS_CODES = {"INVALID_ARGUMENT", "PERMISSION_DENIED", "UNAUTHENTICATED", "UNIMPLEMENTED"}
