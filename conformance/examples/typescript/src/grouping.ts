@@ -9,6 +9,8 @@ export interface Candidate {
   willingness: Map<number, number>;
 }
 
+const LEVELS = new Set([0, 1, 2]);
+
 /** GROUP-1. */
 const byRank = (a: Candidate, b: Candidate): number => b.reputation - a.reputation || a.id - b.id;
 
@@ -35,7 +37,7 @@ export function formGroups(
 ): number[][] {
   if (clients.length < 2) throw new Refusal("TOO_FEW_CLIENTS", "fewer than two clients");
   for (const { id, willingness } of clients) {
-    if (willingness.has(id) || [...willingness.values()].some((level) => level > 2)) {
+    if (willingness.has(id) || [...willingness.values()].some((level) => !LEVELS.has(level))) {
       throw new Refusal("BAD_WILLINGNESS", `the row of client ${id}`);
     }
   }
