@@ -1,11 +1,13 @@
 """What `dppfl train` does with its flags."""
 
+import os
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, fields
-from itertools import count
 from pathlib import Path
+from shlex import quote
 from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
@@ -40,7 +42,7 @@ def run_command(
     """A resumed run takes the flags that are not given from its folder."""
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run")
-    folder = RunFolder(out or _unused_folder())
+    folder = RunFolder(out or _new_folder())
     folder.refuse_if_used(resume)
     stored: dict[str, object] = {}
     if folder.setup_file.exists():
@@ -56,9 +58,15 @@ def run_command(
         sources = TypeAdapter(Sources).validate_python(flags)
     except ValidationError as error:
         raise InputError(f"{folder.setup_file} has a wrong {error.errors()[0]['loc'][0]}") from None
-    # Whatever a user's own code prints must stay out of the JSON on standard output.
-    with redirect_stdout(sys.stderr):
-        return _train(sources, settings, folder.path, resume), settings, folder.path
+    try:
+        # Whatever a user's own code prints must stay out of the JSON on standard output.
+        with redirect_stdout(sys.stderr):
+            return _train(sources, settings, folder.path, resume), settings, folder.path
+    except KeyboardInterrupt:
+        if folder.setup_file.exists():
+            command = f"dppfl train --resume --out {quote(str(folder.path))}"
+            print(f"to continue, run: {command}", file=sys.stderr)
+        raise
 
 
 def _train(sources: Sources, settings: Settings, out: Path, resume: bool) -> Summary:
@@ -111,5 +119,6 @@ def _parse_weights(text: str) -> Literal["equal", "size"] | list[int]:
         ) from None
 
 
-def _unused_folder() -> Path:
-    return next(path for number in count(1) if not (path := Path(f"runs/{number}")).exists())
+def _new_folder() -> Path:
+    """The process id keeps apart runs that start together, such as one for each seed."""
+    return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -118,10 +118,7 @@ class RunFolder:
 
     def record_round(self, metrics: RoundMetrics, checkpoint: Checkpoint) -> None:
         """The checkpoint comes last, and is what makes the round count."""
-        with self.metrics_file.open("ab") as file:
-            file.write(metrics.model_dump_json().encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
+        _write_synced(self.metrics_file, "ab", metrics.model_dump_json().encode() + b"\n")
         state = checkpoint.state
         arrays = {
             "values": state.values,
@@ -170,13 +167,21 @@ class RunFolder:
 
 def write_whole(path: Path, content: bytes) -> None:
     partial = path.with_name(_PARTIAL)
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    _write_synced(partial, "wb", content)
     partial.replace(path)
     with _descriptor(path.parent) as descriptor:
         os.fsync(descriptor)
+
+
+def _write_synced(path: Path, mode: Literal["wb", "ab"], content: bytes) -> None:
+    try:
+        with path.open(mode) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        # A failed write names no file, and the user must know which disk is full.
+        raise OSError(error.errno, error.strerror, str(path.parent)) from None
 
 
 @contextmanager

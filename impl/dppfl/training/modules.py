@@ -44,7 +44,10 @@ def serialize_module(module: nn.Module) -> bytes:
 
 
 def load_module(module: nn.Module, content: bytes) -> None:
-    stored, own = safetensors.torch.load(content), tensors_of(module)
+    try:
+        stored, own = safetensors.torch.load(content), tensors_of(module)
+    except safetensors.SafetensorError as error:
+        raise InputError(f"the stored model is not a whole safetensors file: {error}") from None
 
     def form(tensor: torch.Tensor | None) -> str:
         return "absent" if tensor is None else f"{tensor.dtype} {tuple(tensor.shape)}"

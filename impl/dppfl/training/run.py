@@ -120,14 +120,14 @@ def _reproducible(model: nn.Module, settings: Settings) -> Iterator[None]:
 
 
 @contextmanager
-def _trial() -> Iterator[None]:
+def _trial(data: str) -> Iterator[None]:
     """The model, the loss and the data are the user's, and may raise anything."""
     try:
         yield
     except (DppflError, InputError):
         raise
     except Exception as error:
-        raise InputError(f"the model fails on the data: {type(error).__name__}: {error}") from error
+        raise InputError(f"the model fails on {data}: {type(error).__name__}: {error}") from error
 
 
 def _materialise(model: nn.Module, examples: Examples, settings: Settings) -> None:
@@ -135,7 +135,7 @@ def _materialise(model: nn.Module, examples: Examples, settings: Settings) -> No
     parameter = next(model.parameters(), None)
     if parameter is None:
         raise InputError("the model has no parameter to train")
-    with _trial(), seeded(settings.seed, parameter.device), torch.no_grad():
+    with _trial("client 0's data"), seeded(settings.seed, parameter.device), torch.no_grad():
         forward(model.eval(), examples.batch(np.arange(min(len(examples), 2)))[0], parameter)
 
 
@@ -146,16 +146,11 @@ def _set_up(
     labels: Mapping[str, str | int | float | None],
 ) -> Setup:
     """Try everything that could be wrong, while there is still nothing on disk."""
-    trainer, settings = federation.trainer, federation.settings
+    settings = federation.settings
     state = initial_state(model, optimizer_for(settings))
     sizes = tuple(map(len, federation.clients))
     held_out = federation.validation, federation.test
-    with _trial():
-        smallest = min(federation.clients, key=len)
-        trainer.update(state, _first(smallest, settings.batch_size), settings.seed)
-        tried = [trainer.evaluate(state, _first(data, 2)) if data else None for data in held_out]
-    trainer.load(state)
-
+    scored = _rehearse(federation, state)
     if isinstance(weights, str):
         if weights not in ("equal", "size"):
             raise InputError(f"weights is {weights!r}, but must be equal, size or whole numbers")
@@ -172,12 +167,29 @@ def _set_up(
         weights=check_weights(weights, len(sizes)),
         validation_size=len(federation.validation or ()),
         test_size=len(federation.test or ()),
-        scored=tried[0] is not None and tried[0].accuracy is not None,
+        scored=scored,
         inputs_digest=hash_fields("training inputs", wishes, *digests).hex(),
     )
     with refusing_as_input():
         setup.config(state)
     return setup
+
+
+def _rehearse(federation: Federation, state: ModelState) -> bool:
+    """Try the model on a little of everyone's data. Returns whether validation has an accuracy."""
+    trainer, settings = federation.trainer, federation.settings
+    validation, test, scored = federation.validation, federation.test, False
+    for client, examples in enumerate(federation.clients):
+        with _trial(f"client {client}'s data"):
+            trainer.update(state, _first(examples, min(settings.batch_size, 2)), settings.seed)
+    if validation:
+        with _trial("the validation data"):
+            scored = trainer.evaluate(state, _first(validation, 2)).accuracy is not None
+    if test:
+        with _trial("the test data"):
+            trainer.evaluate(state, _first(test, 2))
+    trainer.load(state)
+    return scored
 
 
 def _first(examples: Examples, count: int) -> Examples:

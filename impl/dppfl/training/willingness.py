@@ -20,7 +20,7 @@ def read_willingness(path: Path, clients: int) -> Willingness:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
-        rows = json.loads(content.decode("utf-8-sig"), object_pairs_hook=_by_client)
+        rows = json.loads(content, object_pairs_hook=_by_client)
         return check_willingness(rows, clients)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
