@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "AdapterProcess",
+    "Breakdown",
     "Budget",
     "Case",
     "Failure",
@@ -22,7 +23,7 @@ __all__ = [
 if TYPE_CHECKING:
     from dppfl_conformance.cases import Case, vectors
     from dppfl_conformance.checks import Budget, Settings
-    from dppfl_conformance.errors import InputError
+    from dppfl_conformance.errors import Breakdown, InputError
     from dppfl_conformance.failures import Failure
     from dppfl_conformance.judge import check
     from dppfl_conformance.process import AdapterProcess
@@ -33,7 +34,7 @@ else:
     _HOMES = {
         "cases": ("Case", "vectors"),
         "checks": ("Budget", "Implementation", "Settings"),
-        "errors": ("InputError",),
+        "errors": ("Breakdown", "InputError"),
         "failures": ("Failure",),
         "judge": ("check",),
         "process": ("AdapterProcess",),

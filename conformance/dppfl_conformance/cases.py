@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from pydantic_core import from_json
 
 from dppfl_conformance.abbreviations import lengthen, shorten
-from dppfl_conformance.errors import InputError
+from dppfl_conformance.errors import InputError, hint
 from dppfl_spec import VERSION, Code, Profile, Record
 from dppfl_spec.operations import OPERATIONS, JsonObject
 from dppfl_spec.operations.lines import load
@@ -79,17 +79,17 @@ def to_text(cases: Iterable[Case], *, digests: bool = False) -> str:
     return f'{{"format":{FORMAT},"protocol":{VERSION},"cases":[\n{body}\n]}}\n'
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """A file that the user named."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
+            text = file.read(limit + 1)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(text) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB")
+    if len(text) > limit:
+        raise InputError(f"{path} is larger than {limit // 2**20} MiB")
     return text
 
 
@@ -108,4 +108,6 @@ def read_cases(path: Path) -> tuple[Case, ...]:
 @cache
 def vectors(op: str) -> tuple[Case, ...]:
     """The shipped vectors of one operation."""
+    if op not in OPERATIONS:
+        raise InputError(f"no operation is called {op!r}{hint(op, OPERATIONS)}")
     return read_cases(VECTORS / f"{op}.json")

@@ -13,6 +13,7 @@ from dppfl_spec import Profile
 from dppfl_spec.operations import OPERATIONS, Hello, Implementation, Level
 
 _THOROUGH_SCALE = 25
+_LONGEST_PATTERN = 1000  # Compiling a longer one would keep the user waiting for an error.
 
 
 class Budget(StrEnum):
@@ -43,7 +44,7 @@ class Check:
     operations: tuple[str, ...]
     profile: Profile | None
     rules: tuple[str, ...]
-    run: Callable[[Implementation], Failure | None]
+    run: Callable[[Implementation, Hello], Failure | None]
     is_generated: bool = False
 
     def is_among(self, patterns: Sequence[str]) -> bool:
@@ -56,12 +57,16 @@ class Check:
 
 def matches(name: str, pattern: str) -> bool:
     """A pattern is a glob, and also stands for everything under it."""
+    if len(pattern) > _LONGEST_PATTERN:
+        return False
     return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*")
 
 
 def of_case(case: Case) -> Check:
-    level = OPERATIONS[case.op].level
-    return Check(case.name, level, (case.op,), case.profile, case.rules, partial(check, case=case))
+    def run(implementation: Implementation, hello: Hello) -> Failure | None:
+        return check(implementation, case)
+
+    return Check(case.name, OPERATIONS[case.op].level, (case.op,), case.profile, case.rules, run)
 
 
 def all_checks(settings: Settings) -> Iterator[Check]:
@@ -69,8 +74,9 @@ def all_checks(settings: Settings) -> Iterator[Check]:
     for op in OPERATIONS:
         yield from map(of_case, vectors(op))
     for op, operation in OPERATIONS.items():
-        rules = tuple(dict.fromkeys(rule for case in vectors(op) for rule in case.rules))
         for profile in Profile if operation.level is Level.ROLES else [None]:
+            alike = (case for case in vectors(op) if case.profile is profile)
+            rules = tuple(dict.fromkeys(rule for case in alike for rule in case.rules))
             name = "/".join(filter(None, [op, profile, "generated"]))
             search = partial(_search, op, profile, settings)
             yield Check(name, operation.level, (op,), profile, rules, search, is_generated=True)
@@ -81,18 +87,22 @@ def all_checks(settings: Settings) -> Iterator[Check]:
 
 
 def _search(
-    subject: str, profile: Profile | None, settings: Settings, implementation: Implementation
+    subject: str,
+    profile: Profile | None,
+    settings: Settings,
+    implementation: Implementation,
+    hello: Hello,
 ) -> Failure | None:
     # Hypothesis and the reference take seconds to import, and only a search needs them.
     from dppfl_conformance.generated.search import search
 
-    scale = _THOROUGH_SCALE if settings.budget is Budget.THOROUGH else 1
-    return search(implementation, subject, profile, scale, settings.seed)
+    scale = _THOROUGH_SCALE if settings.budget == Budget.THOROUGH else 1
+    return search(implementation, hello, subject, profile, scale, settings.seed)
 
 
 def is_selected(item: Check, settings: Settings) -> bool:
     return (
-        not (item.is_generated and settings.budget is Budget.VECTORS)
+        not (item.is_generated and settings.budget == Budget.VECTORS)
         and (not settings.only or item.is_among(settings.only))
         and not item.is_among(settings.skip)
         and (not settings.levels or item.level in settings.levels)

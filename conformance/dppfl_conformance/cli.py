@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from shutil import copytree
 from tempfile import TemporaryDirectory
@@ -12,10 +13,11 @@ from typing import Annotated, NoReturn
 import typer
 
 from dppfl_conformance import cases, runner
-from dppfl_conformance.checks import Budget, Settings, of_case
-from dppfl_conformance.errors import InputError
+from dppfl_conformance.checks import Budget, Settings
+from dppfl_conformance.errors import InputError, hint
 from dppfl_conformance.known_failures import read_known_failures
 from dppfl_conformance.process import AdapterProcess
+from dppfl_conformance.replaying import checks_in
 from dppfl_conformance.reports import files, saving, text
 from dppfl_conformance.results import Result
 from dppfl_conformance.rules import rules
@@ -33,11 +35,8 @@ app = typer.Typer(
 Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Starts the adapter.")]
 Timeout = Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds for each answer.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Patterns = Annotated[
-    list[str] | None, typer.Option(metavar="PATTERN", help="Checks by name, prefix or glob.")
-]
-Output = Annotated[
-    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a report.")
+Only = Annotated[
+    list[str] | None, typer.Option(metavar="PATTERN", help="Only these: a name, prefix or glob.")
 ]
 
 
@@ -45,12 +44,20 @@ Output = Annotated[
 def run(
     command: Command,
     budget: Annotated[Budget, typer.Option(help="How many cases to generate.")] = Budget.QUICK,
-    seed: Annotated[int, typer.Option(min=0, max=2**53 - 1, help="Of the generated cases.")] = 0,
-    only: Patterns = None,
-    skip: Patterns = None,
-    level: Annotated[list[Level] | None, typer.Option(help="Only this level.")] = None,
-    profile: Annotated[list[Profile] | None, typer.Option(help="Only this profile.")] = None,
-    rule: Annotated[list[str] | None, typer.Option(help="Only checks of this rule.")] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**53 - 1, help="Chooses the generated cases.")
+    ] = 0,
+    only: Only = None,
+    skip: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Not these.")] = None,
+    level: Annotated[
+        list[Level] | None, typer.Option(metavar="|".join(Level), help="Only this level.")
+    ] = None,
+    profile: Annotated[
+        list[Profile] | None, typer.Option(metavar="|".join(Profile), help="Not the other one.")
+    ] = None,
+    rule: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only the checks of this rule.")
+    ] = None,
     known_failures: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Checks that are expected to fail.")
     ] = None,
@@ -59,8 +66,12 @@ def run(
     failures: Annotated[
         Path, typer.Option(metavar="DIR", file_okay=False, help="Where failed cases are saved.")
     ] = Path("conformance-failures"),
-    junit: Output = None,
-    markdown: Output = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write JUnit XML.")
+    ] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a summary.")
+    ] = None,
     as_json: AsJson = False,
 ) -> int:
     """Run the suite against an adapter. Filters may be repeated."""
@@ -74,11 +85,12 @@ def run(
         rules=rule or (),
     )
     known = read_known_failures(known_failures) if known_failures else ()
+    progress = partial(_show_progress, budget)
     with AdapterProcess(command, timeout) as adapter:
         report = runner.run(
-            adapter, settings, known_failures=known, fail_fast=fail_fast, on_result=_show_progress
+            adapter, settings, known_failures=known, fail_fast=fail_fast, on_result=progress
         )
-    _show_progress(None)
+    progress(None)
     replays: dict[str, str] = {}
     try:
         replays = saving.save_failures(report, failures, command)
@@ -94,15 +106,19 @@ def run(
     return 0 if report.passed else 1
 
 
-def _show_progress(result: Result | None) -> None:
+def _show_progress(budget: Budget, result: Result | None) -> None:
     if sys.stderr.isatty():
         print(f"\r\x1b[K{result.name if result else ''}", end="", file=sys.stderr, flush=True)
+    elif result and budget is Budget.THOROUGH and result.name.endswith("/generated"):
+        print(
+            f"{result.name}: {result.verdict}", file=sys.stderr
+        )  # Or a log is silent for minutes.
 
 
 @app.command()
 def replay(file: Path, command: Command, timeout: Timeout = 60, as_json: AsJson = False) -> int:
     """Run the cases of one file, such as a saved failure."""
-    checks = list(map(of_case, cases.read_cases(file)))
+    checks = checks_in(file)
     with AdapterProcess(command, timeout) as adapter:
         report = runner.run_checks(adapter, checks)
     settings = Settings(budget=Budget.VECTORS)
@@ -113,7 +129,7 @@ def replay(file: Path, command: Command, timeout: Timeout = 60, as_json: AsJson 
 
 
 @app.command("list")
-def list_checks(only: Patterns = None, as_json: AsJson = False) -> None:
+def list_checks(only: Only = None, as_json: AsJson = False) -> None:
     """List the checks, with their rules."""
     settings = Settings(only=only or ())
     found = {item.name: item.rules for item in runner.select(settings)}
@@ -125,16 +141,20 @@ def list_checks(only: Patterns = None, as_json: AsJson = False) -> None:
 def explain(rule: str) -> None:
     """Print a rule, such as GROUP-3."""
     if (found := rules().get(rule.upper())) is None:
-        raise InputError(f"no rule is called {rule!r}{runner.hint(rule.upper(), rules())}")
+        raise InputError(f"no rule is called {rule!r}{hint(rule.upper(), rules())}")
     typer.echo(f"{rule.upper()} [{found.chapter}]\n{found.text}")
 
 
 @app.command()
 def export(folder: Annotated[Path, typer.Argument(file_okay=False)]) -> None:
-    """Copy the vectors into a new folder, for use without Python."""
+    """Write the vectors and their schemas into a new folder, for use without Python."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty")
+    from dppfl_conformance.authoring.schemas import schemas
+
     copytree(cases.VECTORS, folder, dirs_exist_ok=True)
+    for name, schema in schemas().items():
+        saving.write_whole(folder / "schemas" / name, schema)
 
 
 @app.command()

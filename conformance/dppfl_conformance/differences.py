@@ -39,6 +39,11 @@ def first_difference(
 ) -> Difference | None:
     """Keys that are not expected are ignored, and a missing key is null."""
     if isinstance(expected, dict) and isinstance(actual, dict):
+        for key, value in expected.items():
+            if value is not None and key not in actual:
+                others = ", ".join(brief(other, 40) for other in actual if other not in expected)
+                missing = f"no such key, but {others[:200]}" if others else "no such key"
+                return Difference((*location, key), brief(value), missing)
         inner = (first_difference(v, actual.get(k), (*location, k)) for k, v in expected.items())
         return next(filter(None, inner), None)
     if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):

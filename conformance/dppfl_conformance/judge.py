@@ -1,5 +1,7 @@
 """Putting one case to an implementation."""
 
+import json
+
 from pydantic import JsonValue
 
 from dppfl_conformance.abbreviations import digest_of, is_digest
@@ -11,6 +13,7 @@ from dppfl_conformance.judge_contract import judge_contract
 from dppfl_conformance.judge_envelopes import judge_role, judge_seal
 from dppfl_spec import Refusal
 from dppfl_spec.operations import Implementation, JsonObject
+from dppfl_spec.operations.lines import read_line
 
 _SPECIAL = {
     "seal": judge_seal,
@@ -29,7 +32,7 @@ def answer_and_check(
     implementation: Implementation, case: Case
 ) -> tuple[JsonObject, Failure | None]:
     try:
-        output = implementation.call(case.op, case.input)
+        output = _as_if_sent(implementation.call(case.op, _as_if_sent(case.input)))
     except Breakdown as stop:
         return {}, Failure(case, (), "", "an answer", stop.verdict, "", stop.stderr, breakdown=True)
     except Refusal as refusal:
@@ -38,12 +41,21 @@ def answer_and_check(
         return {}, _wrong_kind(case, f"error {error}")
     except Exception as error:  # From an implementation in this process.
         return {}, _wrong_kind(case, f"exception {error!r}")
+    return output, judge_output(case, output)
+
+
+def _as_if_sent(value: JsonObject) -> JsonObject:
+    """A copy through JSON, so that an implementation in this process is judged like any other."""
+    return read_line(json.dumps(value).encode())
+
+
+def judge_output(case: Case, output: JsonObject) -> Failure | None:
     if case.output is None:
-        return output, _wrong_kind(case, f"output {brief(output)}")
+        return _wrong_kind(case, f"output {brief(output)}")
     if case.op in _SPECIAL:
-        return output, _SPECIAL[case.op](case, case.output, output)
+        return _SPECIAL[case.op](case, case.output, output)
     difference = first_difference(_written_out(case, case.output, output), output)
-    return output, failure(case, difference, *case.rules) if difference else None
+    return failure(case, difference, *case.rules) if difference else None
 
 
 def _wrong_kind(case: Case, actual: str) -> Failure:

@@ -9,7 +9,7 @@ from dppfl_conformance.blame import rule_of_answer
 from dppfl_conformance.cases import Case
 from dppfl_conformance.differences import Difference, brief, first_difference
 from dppfl_conformance.failures import Failure, failure
-from dppfl_spec import Refusal, parse
+from dppfl_spec import Code, Refusal, parse
 from dppfl_spec import operations as ops
 from dppfl_spec.operations.lines import dump, load
 
@@ -26,7 +26,10 @@ def judge_contract(case: Case, expected: ops.JsonObject, actual: ops.JsonObject)
         found = _judge_step(step, result, given[number], note.rules if note else ())
         if found:
             difference, rules = found
-            located = replace(difference, location=(_title(number, step), *difference.location))
+            if _finds_slot_taken(given[number]) and _was_refused(step, script, right[:number]):
+                rules = ["TX-6", *rules]
+            place = f"step {number} ({title(step)})"
+            located = replace(difference, location=(place, *difference.location))
             shorter = _cut(case, script, right, number + 1)
             return failure(shorter, located, *rules, catches=note.catches if note else "")
     return None
@@ -57,16 +60,35 @@ def _judge_step(
     return (changes, ["TX-7"] if right.state else [*own, "TX-7"]) if changes else None
 
 
+def _finds_slot_taken(given: JsonValue) -> bool:
+    match given:
+        case {"error": Code.CONFLICT} | {"receipt": {"duplicate": True}}:
+            return True
+    return False
+
+
+def _was_refused(
+    step: ops.Step, script: ops.ContractInput, earlier: Sequence[ops.StepResult]
+) -> bool:
+    """Whether this sender has sent this kind of message before, and only ever in vain."""
+    errors = [
+        result.error
+        for other, result in zip(script.steps, earlier, strict=False)
+        if (other.sender, other.message[:2]) == (step.sender, step.message[:2])
+    ]
+    return bool(errors) and all(errors)
+
+
 def _answer(error: JsonValue) -> str:
     return "a receipt" if error is None else f"error {str(error)[:80]}"
 
 
-def _title(number: int, step: ops.Step) -> str:
+def title(step: ops.Step) -> str:
     try:
         kind = type(parse(step.message)).__name__
     except Refusal:
         kind = "bytes"
-    return f"step {number} ({kind} from {step.sender})"
+    return f"{kind} from {step.sender}"
 
 
 def _cut(

@@ -41,7 +41,7 @@ def judge_seal(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> 
     plaintext = _opened(case.keys[given.recipient], address, envelope)
     if plaintext is None:
         difference = _sealed_wrongly(("envelope",), given.recipient, "one that does not open")
-        return failure(case, difference, "ENVELOPE-1", "ENVELOPE-2")
+        return failure(case, difference, "ENVELOPE-2", "ENVELOPE-1")
     contents = first_difference(given.plaintext.hex(), plaintext.hex(), ("envelope", "plaintext"))
     return failure(case, contents, *case.rules) if contents else None
 
@@ -99,7 +99,9 @@ def _rules_of_field(given: ops.MemberInput, difference: Difference) -> list[str]
         case ("commitments", *_):
             return ["PAPER-3"] if is_paper else ["SUMMED-2", "SUMMED-1"]
         case ("payload",) if is_client:
-            return ["CLIENT-4", "MASK-1"]
+            return ["CLIENT-4", "PAPER-1" if is_paper else "SUMMED-1"]
+        case ("correct",):
+            return ["CLIENT-4"]
         case ("digest",):
             return ["HASH-5"]
         case ("manifest" | "index", *_):

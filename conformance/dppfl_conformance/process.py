@@ -1,5 +1,6 @@
 """An adapter in a subprocess, which is trusted with nothing: not time, memory or manners."""
 
+import json
 import os
 import selectors
 import signal
@@ -8,8 +9,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
-
-from pydantic_core import to_json
 
 from dppfl_conformance.errors import Breakdown, Declined, InputError
 from dppfl_spec import Code, Refusal
@@ -29,7 +28,9 @@ class AdapterProcess:
     """
 
     def __init__(self, command: Sequence[str], timeout: float = 60.0) -> None:
-        self.command = tuple(command)
+        if not command or not timeout > 0:
+            raise InputError("an adapter needs a command, and a timeout above 0")
+        self._command = tuple(command)
         self._timeout = timeout
         self._child: _Child | None = None
         self._hello: Hello | None = None
@@ -46,7 +47,7 @@ class AdapterProcess:
 
     def hello(self) -> Hello:
         if self._child is None or self._hello is None:
-            self._child = _Child(self.command)
+            self._child = _Child(self._command)
             try:
                 self._hello = load(Hello, self._exchange("hello", {"version": ADAPTER_VERSION}))
             except (ValueError, Refusal, Declined) as error:
@@ -60,7 +61,8 @@ class AdapterProcess:
     def _exchange(self, op: str, input: JsonObject) -> JsonObject:
         assert self._child is not None
         self._requests += 1
-        request = to_json({"id": self._requests, "op": op, "input": input}) + b"\n"
+        # ASCII, since some line readers also split at U+2028 or decode by the locale.
+        request = json.dumps({"id": self._requests, "op": op, "input": input}).encode() + b"\n"
         try:
             response = self._response(self._child.exchange(request, self._timeout))
         except Breakdown as stop:

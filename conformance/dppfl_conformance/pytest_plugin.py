@@ -37,8 +37,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         chosen = select(settings, known)
     except InputError as error:
         pytest.fail(str(error), pytrace=False)
-    marks = pytest.mark.xfail(strict=True, reason="a known failure")
-    cases = [pytest.param(c, id=c.name, marks=marks if c.is_among(known) else ()) for c in chosen]
+    cases = []
+    for item in chosen:
+        # A pattern needs only one of its checks to fail, which no single test can tell.
+        expected = pytest.mark.xfail(strict=item.name in known, reason="a known failure")
+        marks = [expected] if item.is_among(known) else []
+        cases.append(pytest.param(item, id=item.name, marks=marks))
     metafunc.parametrize("dppfl_conformance", cases, indirect=True)
 
 
@@ -46,7 +50,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def dppfl_conformance(request: pytest.FixtureRequest) -> Callable[["Implementation"], None]:
     """Call it with an implementation to run one check. What is not offered is skipped."""
     from dppfl_conformance.errors import Breakdown
-    from dppfl_conformance.reports.text import describe, describe_problem
+    from dppfl_conformance.reports.text import accusation, describe, describe_problem
     from dppfl_conformance.runner import check_hello
 
     def run_check(implementation: "Implementation") -> None:
@@ -58,7 +62,7 @@ def dppfl_conformance(request: pytest.FixtureRequest) -> Callable[["Implementati
             raise pytest.fail.Exception(describe_problem(breakdown), pytrace=False) from None
         if not request.param.is_offered(hello):
             pytest.skip("not offered")
-        if failure := request.param.run(implementation):
-            pytest.fail(f"breaks {' or '.join(failure.rules)}\n{describe(failure)}", pytrace=False)
+        if failure := request.param.run(implementation, hello):
+            pytest.fail(f"{accusation(failure)}\n{describe(failure)}", pytrace=False)
 
     return run_check

@@ -164,6 +164,7 @@ def _decoded_shares() -> Iterator[Case]:
         ("detected", 3, 4, [1, 2, 4, 5], {2: 1}, "correcting without a quorum"),
         ("two-lie-apart", 3, 4, five, {1: 0, 2: 1}, "decoding each element on its own"),
         ("two-of-seven", 3, 5, [7, 6, *five], {6: 0, 2: 1}, "correcting one liar at most"),
+        ("liars-backward", 1, 3, five[::-1], {2: 0, 5: 1}, "listing the wrong points as given"),
         ("majority", 1, 3, five, {1: 0, 4: 0}, "taking the first copy for the truth"),
         ("no-majority", 1, 3, [1, 2, 3, 4], {1: 0, 4: 0}, "taking a tie for a quorum"),
     ]

@@ -121,6 +121,10 @@ def cases() -> Iterator[Case]:
     yield _small("alone", "GROUP-8", "a group of one, which hides nothing", {0: 1}, {}, None)
     yield _small("own-entry", "GROUP-2", "ignoring an entry for oneself", four, {1: {1: 0}}, None)
     yield _small("level-three", "GROUP-2", "accepting any level", four, {3: {0: 3}}, None)
+    yield _small(
+        "absent-level-three", "GROUP-2", "not checking an entry that has no effect",
+        four, {3: {7: 3}}, None,
+    )
     # fmt: on
 
     for count, pair, triple in [(7, 0, 6), (13, 3, 5), (20, 0, 6), (20, 4, 9), (31, 2, 4)]:

@@ -156,3 +156,23 @@ def _envelopes() -> Iterator[Case]:
     ]
     for name, rules, change, catches in changes:
         yield case(ops.OPEN, name, rules, catches, good.model_copy(update=change))
+
+    info = eq.envelope_info(good.purpose, good.context, good.sender, good.recipient)
+    bare = good.model_copy(update={"envelope": eq.seal(eq.public_key(KEY), info, b"", ephemeral)})
+    yield case(ops.OPEN, "no-plaintext", "ENVELOPE-3", "refusing exactly 48 bytes", bare)
+    # Sealed by the TypeScript example's HPKE library, with the encapsulated key's top bit set.
+    unmasked = ops.OpenInput(
+        purpose="share",
+        context=bytes.fromhex("4dd31d0caec5eb37467f5268aca73ee5f3b18646d76f3ca6628754de0bd86fca"),
+        sender=0,
+        recipient=1,
+        private_key=bytes([7] * 32),
+        envelope=bytes.fromhex(
+            "57db4b359f23ae5e146e4e2512056704722506348c150c14753d0c933d04d4a1"
+            "5f77e7775c1dbeefcd1afb5551fb6206c4b8"
+        ),
+    )
+    catches = "applying ENVELOPE-4 to an encapsulated key, so that members disagree on what opens"
+    made = case(ops.OPEN, "top-bit-set", "ENVELOPE-3 ENVELOPE-1", catches, unmasked)
+    assert made.output == {"plaintext": b"hi".hex()}
+    yield made

@@ -50,6 +50,7 @@ def _creating(profile: Profile) -> Case:
     refuse(Code.BAD_CONFIG, operator, invalid, "a task whose sum can wrap", "CONFIG-3")
     refuse(Code.UNKNOWN_TASK, operator, end, "a task that exists though its Create was refused")
     refuse(Code.BAD_ROSTER, operator, edited(create, credentials=roster[:-1]), "a short roster")
+    refuse(Code.BAD_ROSTER, operator, edited(create, credentials=stage.credentials), "a long one")
     twice = edited(create, credentials=(roster[1], *roster[1:]))
     refuse(Code.BAD_ROSTER, operator, twice, "one credential for two parties")
     refuse(Code.NOT_ENROLLED, stranger, create, "a task made by somebody who is not in it")
@@ -81,6 +82,7 @@ def _opening(profile: Profile) -> Case:
     refuse(Code.WRONG_ROLE, operator, first, "the operator acting as the coordinator")
     early = edited(first, round=2, invited=())
     refuse(Code.WRONG_ROUND, coordinator, early, "skipping a round, or the sample first")
+    refuse(Code.WRONG_ROUND, coordinator, edited(first, round=0), "counting rounds from 0")
     wrong = edited(first, model_digest=other, invited=())
     refuse(Code.WRONG_MODEL, coordinator, wrong, "starting from any model")
     for invited, catches in [
@@ -88,6 +90,7 @@ def _opening(profile: Profile) -> Case:
         ((0, 1, 2, 3), "more than max_participants, so that the sum can wrap"),
         ((1, 0, 2), "a sample out of order"),
         ((0, 1, 1), "a client invited twice"),
+        ((0, 0, 1), "a repeat that is not at the end"),
         ((0, 1, 4), "a member invited as a client"),
     ]:
         refuse(Code.BAD_SAMPLE, coordinator, edited(first, invited=invited), catches)
@@ -138,7 +141,9 @@ def _joining(profile: Profile) -> Case:
     refuse(Code.WRONG_ROLE, 1, member, "a client joining as a member")
     refuse(Code.WRONG_ROUND, 1, edited(join, round=2, attempt=2), "the attempt before the round")
     refuse(Code.WRONG_ATTEMPT, 3, edited(join, attempt=2), "the sender before the attempt")
-    refuse(Code.WRONG_PHASE, 3, Decline(**stage.party(3).address), "the sender before the phase")
+    decline = Outgoing(Decline(**stage.party(3).address))
+    refuse(Code.WRONG_ATTEMPT, 3, edited(decline, attempt=2), "the phase before the attempt")
+    refuse(Code.WRONG_PHASE, 3, decline, "the sender before the phase")
     refuse(Code.NOT_EXPECTED, 3, edited(join, key=bytes(32)), "a client that was not invited")
     refuse(Code.BAD_KEY, 4, edited(member, key=words([1] + [0] * 7)), "a key of small order")
 
@@ -156,6 +161,7 @@ def _joining(profile: Profile) -> Case:
     refuse(Code.CONFLICT, 1, join, "a second message replacing the first")
     refuse(Code.CONFLICT, 1, row((1, 1)), "the contents before the slot")
     stage.accept(stage.config.coordinator, Close(**stage.position))
+    refuse(Code.WRONG_PHASE, 3, decline, "the close before the phase")
     refuse(Code.PHASE_CLOSED, 3, join, "a message after the close, or the sender first")
     stage.accept(1, row((0, 0), (3, 2)), "refusing a repeat that comes late", "TX-5")
     stage.accept(0, Advance(**stage.position))
@@ -184,6 +190,8 @@ def _closing(profile: Profile) -> Case:
     stage.accept(3, advance, "only the coordinator advancing", "ROUND-1")
     stage.accept(1, advance, "one Advance moving two steps", "TX-5")
     stage.accept(coordinator, close, "a late Close closing the next phase", "TX-5")
+    old = Sum(task=stage.id, round=1, step=0, index=0)
+    refuse(Code.WRONG_STEP, 0, old, "refusing only the steps that are still to come")
     return _finish(stage, "mistakes in closing a phase")
 
 
@@ -211,6 +219,7 @@ def _uploading(profile: Profile) -> Case:
     refuse(Code.BAD_CHUNK, 0, edited(last, index=2, round=5), "a chunk past the last")
     refuse(Code.BAD_PAYLOAD, 0, first.message, "a chunk without its elements")
     refuse(Code.BAD_PAYLOAD, 0, with_payload(last, first.payload), "a full-length last chunk")
+    refuse(Code.BAD_PAYLOAD, 0, with_payload(first, last.payload), "a short chunk")
     outside = words([0, MODULUS])
     refuse(Code.BAD_PAYLOAD, 0, Outgoing(first.message, outside), "not checking the digest first")
     refuse(Code.NOT_IN_FIELD, 0, with_payload(first, outside), "an element equal to q")
@@ -221,6 +230,7 @@ def _uploading(profile: Profile) -> Case:
     stage.accept(0, first)
     manifest = dict(upload.message)["manifest"]
     refuse(Code.BAD_SHAPE, 0, edited(upload, manifest=manifest[:1]), "a short manifest")
+    refuse(Code.BAD_SHAPE, 0, edited(upload, manifest=manifest * 2), "a long manifest")
     refuse(Code.INCOMPLETE, 0, edited(upload, manifest=manifest[::-1]), "chunks in any order")
     refuse(Code.INCOMPLETE, 1, upload, "a manifest of another client's chunks")
     refuse(Code.BAD_COUNT, 0, edited(upload, correct=11), "a count above the validation size")

@@ -9,7 +9,7 @@ from dppfl_conformance.samples import noise, vector
 from dppfl_conformance.stage import Stage
 from dppfl_conformance.tampering import edited, flip, flips, reseals, silent
 from dppfl_reference import Party
-from dppfl_spec import Close, Outgoing, Phase, Profile
+from dppfl_spec import Abandon, Close, Outgoing, Phase, Profile
 from dppfl_spec import equations as eq
 
 _DEALING = {Profile.PAPER: "PAPER-3", Profile.SUMMED: "SUMMED-2"}
@@ -19,10 +19,11 @@ _CHECKING = {Profile.PAPER: "PAPER-6", Profile.SUMMED: "SUMMED-3"}
 
 def cases() -> Iterator[Case]:
     for profile in Profile:
-        for part in (_honest, _joining, _uploading, _again, _thresholds, _bad_deals):
+        for part in (_honest, _joining, _uploading, _once, _again, _thresholds, _bad_deals):
             yield from part(profile)
     yield from _bad_openings()
     yield from _recovery()
+    yield from _bare_recovery()
     yield from _bad_recovery()
     yield from _bad_seeds()
 
@@ -86,6 +87,32 @@ def _uploading(profile: Profile) -> Iterator[Case]:
     stage.updates[1][2] = stage.updates[3][0] = nan
     yield _case(stage, 3, "decline-first", "CLIENT-5", "looking at the update before the envelopes")
     yield _case(stage, 1, "not-finite", "ENCODE-3", "hiding NaN under a mask")
+
+
+def _once(profile: Profile) -> Iterator[Case]:
+    """In round 2, which is scored, and without the first member."""
+    scoring = {"reputation_interval": 2, "validation_size": 50}
+    stage = started("once", profile, committee_size=4, **scoring)
+    stage.accept(stage.config.operator, Abandon(task=stage.id, round=1))
+    stage.start()
+    stage.turn({4: silent})
+    stage.speak(0)
+    yield _case(stage, 0, "dealt-already", "CLIENT-1", "a second deal")
+    stage.turn({2: flips("to_partners", 0)})
+    yield _case(stage, 1, "scored", "CLIENT-4 REP-3", "no count in a round that is scored")
+    stage.speak(0)
+    yield _case(stage, 0, "uploaded-already", "CLIENT-1", "a second upload under one mask")
+    stage.speak(3)
+    yield _case(stage, 3, "declined-already", "CLIENT-1", "speaking again after declining")
+    stage.turn()
+    if profile is Profile.PAPER:
+        stage.speak(0)
+        yield _case(stage, 0, "opened-already", "CLIENT-1", "opening a mask twice")
+        stage.turn()
+    catches = "looking for its envelope at its point, not at its place among those who joined"
+    yield _case(stage, 6, "verdict-past-a-gap", f"{_CHECKING[profile]} MEMBER-2", catches)
+    stage.speak(6)
+    yield _case(stage, 6, "judged-already", "MEMBER-1", "a second verdict")
 
 
 def _again(profile: Profile) -> Iterator[Case]:
@@ -165,6 +192,14 @@ def _recovery() -> Iterator[Case]:
     yield _case(stage, 7, "verdict-after-recovery", "PAPER-6", "leaving out its own share")
     stage.turn()
     yield _case(stage, 8, "release-after-recovery", "PAPER-6 MEMBER-3", "positions for points")
+
+
+def _bare_recovery() -> Iterator[Case]:
+    stage = started("bare recovery", Profile.PAPER, 2, committee_size=5)
+    stage.until(Phase.OPEN)
+    stage.turn({1: silent})
+    stage.turn(dict.fromkeys([2, 3, 4, 5], silent))
+    yield _case(stage, 3, "just-enough-shares", "PAPER-6", "demanding a quorum of shares, not τ")
 
 
 def _wrong_share(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:

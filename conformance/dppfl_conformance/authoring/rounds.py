@@ -6,13 +6,14 @@ from typing import TypeAlias
 from dppfl_conformance.authoring.common import started
 from dppfl_conformance.cases import Case
 from dppfl_conformance.stage import Stage
-from dppfl_conformance.tampering import flips, sets, shifts, silent
+from dppfl_conformance.tampering import edited, flips, sets, shifts, silent
 from dppfl_spec import (
     Abandon,
     Close,
     Code,
     End,
     Outcome,
+    Outgoing,
     Phase,
     Profile,
     Resume,
@@ -28,6 +29,9 @@ def cases() -> Iterator[Case]:
         (_dropouts, "keeping the partner of a client that left"),
         (_declined, "blaming a client that declined, or counting its chunks"),
         (_too_few, "going on with too few clients or members"),
+        (_fewest, "a sum of fewer than min_included updates"),
+        (_absent_member, "confusing h, Q, min_members and the members that joined"),
+        (_in_order, "losses or dissenters in the order found"),
         (_accused, "a wrong exclusion after VERIFY"),
         (_no_verdicts, "releasing without a quorum of clean verdicts"),
         (_liar, "trusting a wrong release"),
@@ -111,8 +115,61 @@ def _too_few(name: str, profile: Profile) -> Stage:
     assert stage.state.task.status is Status.HALTED_FAILED_ROUNDS
     stage.refuse(Code.TASK_HALTED, coordinator, stage.opening(), "a round in a halted task")
     stage.refuse(Code.WRONG_ROUND, operator, Resume(task=stage.id, round=3), "any round's Resume")
+    stage.refuse(Code.WRONG_ROUND, operator, Resume(task=stage.id, round=1), "an old Resume")
     stage.accept(operator, Resume(task=stage.id, round=2), "keeping the failures", "TASK-5")
     stage.start()
+    return stage
+
+
+def _fewest(name: str, profile: Profile) -> Stage:
+    stage = started(name, profile, 5, min_included=3, max_attempts=3)
+    stage.turn(dict.fromkeys([2, 3, 4], silent))
+    stage.note("starting with two clients, each of which would learn the other's update")
+    stage.turn()
+    stage.turn({4: silent})
+    stage.note("checking min_included only after JOIN")
+    stage.until(Phase.UPLOAD)
+    stage.turn({3: silent})
+    assert stage.round.outcome is Outcome.FAILED
+    stage.note("not checking min_included after UPLOAD")
+    pair = edited(Outgoing(stage.opening()), invited=(0, 1))
+    stage.refuse(Code.BAD_SAMPLE, stage.config.coordinator, pair, "any sample of two or more")
+    return stage
+
+
+def _absent_member(name: str, profile: Profile) -> Stage:
+    # Of six members five join, and in both profiles the quorum is four.
+    stage = started(name, profile, 3, committee_size=6, min_members=5)
+    stage.turn({4: silent})
+    stage.until(Phase.VERIFY)
+    stage.turn(dict.fromkeys([3, 5], sets(named=(0,))))
+    stage.note("convicting on h − Q votes")
+    stage.turn({4: silent})
+    stage.turn()
+    stage.turn()
+    if profile is Profile.PAPER:
+        stage.turn({1: silent})
+        stage.turn()
+    stage.turn({8: silent})
+    stage.note("demanding min_members clean verdicts, or expecting a member that did not join")
+    stage.turn({3: silent})
+    _ends(stage, Outcome.APPLIED, "demanding min_members releases")
+    return stage
+
+
+def _in_order(name: str, profile: Profile) -> Stage:
+    settings = {"committee_size": 6, "chunk_size": 2, "reputation_interval": 2}
+    stage = started(name, profile, 6, validation_size=9, **settings)
+    stage.accept(stage.config.operator, Abandon(task=stage.id, round=1))
+    stage.willingness = {0: {2: 2}}
+    stage.start()
+    stage.turn()
+    stage.turn({0: silent, 3: silent})
+    stage.note("listing losses group by group")
+    stage.until(Phase.RELEASE)
+    stage.turn({9: shifts(chunk=0), 6: shifts(chunk=1)})
+    _ends(stage, Outcome.APPLIED, "listing dissenters chunk by chunk, or not scoring round 2")
+    assert stage.round.dissenters == (6, 9)
     return stage
 
 
@@ -168,14 +225,15 @@ def _two_liars(name: str, profile: Profile) -> Stage:
 
 def _range(name: str, profile: Profile) -> Stage:
     stage = started(name, profile, 3, chunk_size=2, reputation_interval=2, validation_size=9)
-    operator, invited = stage.config.operator, (0, 1)
+    operator = stage.config.operator
     stage.updates = {client: [8.0, 0.0, -8.0] for client in stage.config.clients}
     stage.turn({2: silent})
     _ends(stage, Outcome.APPLIED, "refusing a sum of exactly ±|U|·K, or scoring every round")
-    stage.start(invited)
+    stage.start()
+    stage.turn({2: silent})
     stage.until(Phase.UPLOAD)
     stage.turn({0: shifts(-1, chunk=1)})
-    _ends(stage, Outcome.OUT_OF_RANGE, "a bound from the roster, or on one side only")
+    _ends(stage, Outcome.OUT_OF_RANGE, "a bound from those invited, or on one side only")
     stage.refuse(Code.TASK_HALTED, stage.config.coordinator, stage.opening(), "not halting")
     stage.accept(operator, End(task=stage.id), "refusing to end a halted task", "TASK-7")
     return stage

@@ -35,6 +35,16 @@ class _Hex(GenerateJsonSchema):
         count = f"{{{schema['max_length']}}}" if "max_length" in schema else "*"
         return {"type": "string", "pattern": f"^([0-9a-f]{{2}}){count}$"}
 
+    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
+        is_by_party = schema.get("keys_schema", {}).get("type") == "int"
+        names = {"propertyNames": {"pattern": "^(0|[1-9][0-9]*)$"}} if is_by_party else {}
+        return super().dict_schema(schema) | names
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        described = super().model_schema(schema)
+        described.pop("description", None)  # A docstring is for readers of the Python.
+        return described
+
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 

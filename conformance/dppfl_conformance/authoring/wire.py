@@ -133,6 +133,11 @@ def _configs() -> Iterator[Case]:
                 threshold=threshold,
                 min_members=size,
             )
+    zeros = dict.fromkeys(["fraction_bits", "pair_threshold", "triple_threshold"], 0)
+    yield _config("zeros", "CONFIG-2", "taking 0 for a setting that is missing", True, **zeros)
+    counts = ["validation_size", "reputation_interval", "max_failed_rounds"]
+    largest = dict.fromkeys(counts, 2**32 - 1) | {"weights": (2**32 - 1,) * 4}
+    yield _config("largest-integers", "CONFIG-2", "signed integers", True, **largest)
     trailing = ops.Serialized(data=_config_bytes() + b"\x00")
     yield case(ops.CONFIG, "trailing-byte", "WIRE-5", "ignoring trailing bytes", trailing)
 
@@ -177,6 +182,7 @@ def _limits() -> Iterator[Case]:
         ("least-threshold", "threshold", 1, 0, {}),
         ("largest-threshold", "threshold", 3, 4, {"min_members": 3}),
         ("fewest-members", "min_members", 2, 1, {}),
+        ("members-in-a-quorum", "min_members", 3, 2, {"committee_size": 5}),
         ("most-members", "min_members", 3, 4, {}),
         ("most-fraction-bits", "fraction_bits", 63, 64, {}),
         ("least-bound", "bound", 1, 0, {}),

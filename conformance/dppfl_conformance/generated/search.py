@@ -15,6 +15,7 @@ from dppfl_conformance.failures import Failure
 from dppfl_conformance.generated.inputs import INPUTS, RECIPIENT_PRIVATE_KEY
 from dppfl_conformance.generated.network import histories
 from dppfl_conformance.generated.rounds import play, plots
+from dppfl_conformance.generated.scripts import shortened
 from dppfl_conformance.judge import check
 from dppfl_conformance.oracle import case_of
 from dppfl_spec import Profile, Record
@@ -24,13 +25,18 @@ ValueT = TypeVar("ValueT")
 
 # How many are drawn in the quick budget, and how many more may be tried while shrinking.
 _INPUTS = 30, 1000
-_HISTORIES = 15, 100
+_HISTORIES = 25, 30
 _ROUNDS_OF_ONE_ROLE = 3, 25
 _MIXED_ROUNDS = 5, 25
 
 
 def search(
-    implementation: ops.Implementation, subject: str, profile: Profile | None, scale: int, seed: int
+    implementation: ops.Implementation,
+    hello: ops.Hello,
+    subject: str,
+    profile: Profile | None,
+    scale: int,
+    seed: int,
 ) -> Failure | None:
     """`subject` is an operation's name, or "rounds". Only roles and rounds have a profile."""
     stream, name = f"{seed} {subject} {profile}", f"{profile}/generated"
@@ -39,12 +45,16 @@ def search(
         return _smallest_failure(INPUTS[subject], one_input, _INPUTS, scale, stream)
     if subject == "contract":
         cases = histories(profile).map(lambda history: history.case(name))
-        return _smallest_failure(cases, partial(check, implementation), _HISTORIES, scale, stream)
-    is_mixed = subject == ops.Level.ROUNDS
-    roles = implementation.hello().operations if is_mixed else [subject]
-    effort = _MIXED_ROUNDS if is_mixed else _ROUNDS_OF_ONE_ROLE
-    one_round = partial(play, implementation, roles, f"{profile}/mixed" if is_mixed else name)
-    return _smallest_failure(plots(profile), one_round, effort, scale, stream)
+        found = _smallest_failure(cases, partial(check, implementation), _HISTORIES, scale, stream)
+    elif subject == ops.Level.ROUNDS:
+        mixed = partial(play, implementation, hello.operations, f"{profile}/mixed")
+        found = _smallest_failure(plots(profile), mixed, _MIXED_ROUNDS, scale, stream)
+    else:
+        alone = partial(play, implementation, [subject], name)
+        found = _smallest_failure(plots(profile), alone, _ROUNDS_OF_ONE_ROLE, scale, stream)
+    if found and found.case.op == "contract" and not found.breakdown:
+        return shortened(implementation, found)
+    return found
 
 
 def _check_input(implementation: ops.Implementation, op: str, given: Record) -> Failure | None:

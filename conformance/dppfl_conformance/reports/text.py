@@ -3,17 +3,21 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 
 from dppfl_conformance.differences import brief
 from dppfl_conformance.errors import Breakdown
 from dppfl_conformance.failures import Failure
+from dppfl_conformance.judge_contract import title
 from dppfl_conformance.results import Report, Result, Verdict
 from dppfl_conformance.rules import rules
-from dppfl_spec.operations import Level
+from dppfl_spec.operations import OPERATIONS, ContractInput, Level
+from dppfl_spec.operations.lines import dump, load
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _SHOWN_IN_FULL = 5
+_STEPS_SHOWN = 8
 
 
 def printable(text: str) -> str:
@@ -44,8 +48,11 @@ def describe(failure: Failure, replay: str = "") -> str:
 
 def _input(failure: Failure) -> str:
     given = failure.case.input
-    if isinstance(steps := given.get("steps"), list):
-        return f"a script of {len(steps)} steps, of which the last is {brief(steps[-1:], 400)}"
+    if failure.case.op == "contract":
+        steps = list(enumerate(load(ContractInput, given).steps))
+        lines = [f"{number}: {title(step)}" for number, step in steps[-_STEPS_SHOWN:]]
+        lines += [f"the last is {brief(dump(step), 400)}" for _, step in steps[-1:]]
+        return "\n".join([f"a script of {len(steps)} steps, which ends", *lines])
     if isinstance(header := given.get("round"), dict):
         own = {
             key: value for key, value in given.items() if key not in ("config", "round", "board")
@@ -55,11 +62,15 @@ def _input(failure: Failure) -> str:
     return brief(given, 600)
 
 
+def accusation(failure: Failure) -> str:
+    if failure.breakdown:
+        return "the adapter broke down"
+    return f"breaks {' or '.join(failure.rules) or 'the adapter protocol'}"
+
+
 def headline(result: Result) -> str:
     assert result.failure is not None
-    if result.failure.breakdown:
-        return f"{result.name}: the adapter broke down"
-    return f"{result.name}: breaks {' or '.join(result.failure.rules) or 'the adapter protocol'}"
+    return printable(f"{result.name}: {accusation(result.failure)}")
 
 
 def describe_problem(problem: Breakdown) -> str:
@@ -68,11 +79,16 @@ def describe_problem(problem: Breakdown) -> str:
 
 
 def most_telling(report: Report) -> list[Result]:
-    """One mistake fails many checks, so these are the first failures for different rules."""
-    firsts: dict[object, Result] = {}
+    """One mistake fails many checks. For each rule, these are its first vector and shrunk case.
+
+    The lowest operations come first, since a mistake in one shows in all that build on it.
+    """
+    firsts: dict[object, tuple[int, Result]] = {}
     for result in report.having(Verdict.FAILED):
-        firsts.setdefault(result.failure and result.failure.rules[:1], result)
-    return list(firsts.values())[:_SHOWN_IN_FULL]
+        assert result.failure is not None
+        kind = result.failure.rules[:1], result.name.endswith("/generated")
+        firsts.setdefault(kind, (list(OPERATIONS).index(result.failure.case.op), result))
+    return [result for _, result in sorted(firsts.values(), key=itemgetter(0))][:_SHOWN_IN_FULL]
 
 
 def counts(report: Report, level: Level | None = None) -> str:
@@ -80,11 +96,19 @@ def counts(report: Report, level: Level | None = None) -> str:
     return ", ".join(f"{found[v]} {v.replace('_', ' ')}" for v in Verdict if found[v])
 
 
+def _by_family(missing: Sequence[str]) -> list[str]:
+    """With "GROUP-*" in place of every rule of that family."""
+    begun = {rule.partition("-")[0] for rule in rules() if rule not in missing}
+    families = (rule.partition("-")[0] for rule in missing)
+    names = (r if f in begun else f"{f}-*" for r, f in zip(missing, families, strict=True))
+    return list(dict.fromkeys(names))
+
+
 def gaps(report: Report) -> Iterator[tuple[str, str]]:
     for label, items in [
         ("Operations not offered", report.operations_not_offered),
         ("Profiles not offered", report.profiles_not_offered),
-        ("Rules not covered", report.rules_not_covered),
+        ("Rules not covered", _by_family(report.rules_not_covered)),
     ]:
         if items and report.hello:
             yield label, ", ".join(items)

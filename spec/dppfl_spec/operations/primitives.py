@@ -5,7 +5,7 @@ from typing import Annotated, Self, TypeAlias
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from dppfl_spec import constants
-from dppfl_spec.records import U32, Bytes32, Record
+from dppfl_spec.records import U8, U32, Bytes32, Record
 
 MAX_VECTOR_LENGTH = 2**20
 
@@ -130,7 +130,7 @@ class UpdateModelInput(Record):
 class GroupClient(Record):
     id: U32
     reputation: Reputation
-    willingness: dict[int, int]
+    willingness: dict[int, U8]
 
 
 class GroupInput(Record):

@@ -1,0 +1,36 @@
+"""A file of cases from the user, who may have edited it."""
+
+from pathlib import Path
+
+from dppfl_conformance.abbreviations import is_digest
+from dppfl_conformance.cases import Case, read_cases
+from dppfl_conformance.checks import Check, of_case
+from dppfl_conformance.errors import InputError
+from dppfl_conformance.judge import judge_output
+from dppfl_spec import Refusal
+from dppfl_spec.operations import OPERATIONS
+from dppfl_spec.operations.lines import load
+
+
+def checks_in(path: Path) -> list[Check]:
+    cases = read_cases(path)
+    if not cases:
+        raise InputError(f"{path} holds no case")
+    for case in cases:
+        try:
+            _rehearse(case)
+        except (ValueError, Refusal) as error:
+            raise InputError(f"{path}: case {case.name!r} cannot be run: {error}") from None
+        except KeyError as party:
+            raise InputError(f"{path}: case {case.name!r} has no key for party {party}") from None
+    return list(map(of_case, cases))
+
+
+def _rehearse(case: Case) -> None:
+    """Raises whatever judging an adapter's answer would, before the adapter gets the blame."""
+    operation = OPERATIONS[case.op]
+    load(operation.input, case.input)
+    if case.output is not None:
+        if not any(map(is_digest, case.output.values())):
+            load(operation.output, case.output)
+        judge_output(case, case.output)

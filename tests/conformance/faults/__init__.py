@@ -1,0 +1,3 @@
+from tests.conformance.faults import primitives, roles
+
+FAULTS = [*primitives.FAULTS, *roles.FAULTS]

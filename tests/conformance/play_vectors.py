@@ -1,0 +1,48 @@
+"""Gives the reference every shipped vector and nothing else, for measuring coverage."""
+
+import json
+
+import numpy as np
+
+from dppfl_conformance import check, vectors
+from dppfl_conformance.cases import VECTORS
+from dppfl_reference import ClientInput, Contract, run_round
+from dppfl_reference.adapter import adapter
+from dppfl_spec import ClientJoin, Transaction, Upload, parse, serialize
+from dppfl_spec.operations import OPERATIONS
+
+
+def play_transcript(transcript):
+    """From the seeds and inputs alone, the reference must write the same ledger."""
+    ledger = [(entry["sender"], bytes.fromhex(entry["message"])) for entry in transcript["ledger"]]
+    (operator, creation), (_, opening), *_ = ledger
+    sent = {(sender, type(parse(data))): parse(data) for sender, data in ledger}
+    parties = {party["index"]: party for party in transcript["clients"] + transcript["members"]}
+    inputs = {
+        index: ClientInput(
+            parse(opening).model_digest,
+            np.frombuffer(bytes.fromhex(parties[index]["update"]), "<f8"),
+            sent[index, Upload].correct,
+            {entry.client: entry.level for entry in sent[index, ClientJoin].willingness},
+        )
+        for index in parse(opening).invited
+    }
+    contract = Contract()
+    contract.execute(Transaction(parse(creation).credentials[operator], creation, b""))
+    played = run_round(
+        contract,
+        parse(opening),
+        inputs,
+        lambda party, attempt: bytes.fromhex(parties[party]["seed"]),
+        lambda party, outgoing: [o for o in outgoing if (party.index, type(o.message)) in sent],
+    )
+    assert [(item.sender, serialize(item.outgoing.message)) for item in played] == ledger[1:]
+    (state,) = contract.tasks.values()
+    assert state.aggregate(1).hex() == transcript["aggregate"]
+
+
+for op in OPERATIONS:
+    for case in vectors(op):
+        assert check(adapter, case) is None, case.name
+for transcript in json.loads((VECTORS / "rounds/transcripts.json").read_bytes())["transcripts"]:
+    play_transcript(transcript)

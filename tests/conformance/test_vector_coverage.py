@@ -1,0 +1,19 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.conformance.commands import ROOT
+
+
+def test_the_vectors_alone_take_95_percent_of_the_branches_of_the_spec_and_the_reference(tmp_path):
+    coverage = [sys.executable, "-m", "coverage"]
+    packages = f"--source={ROOT}/spec/dppfl_spec,{ROOT}/reference/dppfl_reference"
+    # The adapter protocol's own branches refuse malformed requests, which no vector may be.
+    transport = "--omit=*/dppfl_spec/operations/*"
+    script = Path(__file__).with_name("play_vectors.py")
+    for arguments in (["run", "--branch", packages, transport, script], ["json", "--quiet"]):
+        subprocess.run([*coverage, *arguments], cwd=tmp_path, check=True)
+    totals = json.loads((tmp_path / "coverage.json").read_bytes())["totals"]
+    print(f"{totals['covered_branches']} of {totals['num_branches']} branches")
+    assert totals["covered_branches"] >= 0.95 * totals["num_branches"] > 100

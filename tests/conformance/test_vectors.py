@@ -1,0 +1,103 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+from jsonschema import Draft202012Validator
+
+import chapters
+from dppfl_conformance import check, vectors
+from dppfl_conformance.authoring.regenerate import generated_files
+from dppfl_conformance.cases import VECTORS
+from dppfl_conformance.rules import rules
+from dppfl_spec import Code, Profile
+from dppfl_spec.operations import OPERATIONS
+from tests.conformance.commands import ROOT
+
+CASES = [case for op in OPERATIONS for case in vectors(op)]
+FILES = sorted(VECTORS.rglob("*.json"))
+
+
+def validator(name, pointer=""):
+    schema = json.loads((ROOT / f"spec/schemas/{name}.schema.json").read_bytes())
+    return Draft202012Validator({"$defs": schema["$defs"], "$ref": pointer} if pointer else schema)
+
+
+def test_one_command_regenerates_the_vectors_schemas_and_rules_byte_for_byte():
+    files = {ROOT / path: text.encode() for path, text in generated_files(ROOT).items()}
+    stale = [path.name for path, data in files.items() if path.read_bytes() != data]
+    assert stale == [], "run `make generated`"
+    assert {*FILES, *(ROOT / "spec/schemas").iterdir()} <= set(files)
+
+
+def test_each_normative_rule_has_a_case_and_no_case_cites_another():
+    stated = {number for number, _ in chapters.rules()}
+    assert {rule for case in CASES for rule in case.rules} == stated == set(rules())
+    assert {rule for case in CASES for note in case.notes for rule in note.rules} <= stated
+
+
+def test_each_case_has_its_own_name_and_says_what_it_catches():
+    assert len({case.name.lower() for case in CASES}) == len(CASES)
+    assert [case.name for case in CASES if not (case.rules and case.catches)] == []
+
+
+@pytest.mark.parametrize("profile", Profile)
+def test_each_error_code_has_a_refusal_in_each_profile(profile):
+    cases = [case for case in CASES if case.profile in (None, profile)]
+    steps = [step for case in cases if case.op == "contract" for step in case.output["results"]]
+    assert {case.error for case in cases} | {step["error"] for step in steps} == {*Code, None}
+
+
+def test_contract_vectors_can_share_one_ledger():
+    assert len({case.input["task"] for case in vectors("contract")}) == len(vectors("contract"))
+
+
+def test_no_vector_is_passed_by_an_empty_answer():
+    class Empty:
+        def call(self, op, input):
+            return {}
+
+    assert [case.name for case in CASES if check(Empty(), case) is None] == []
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+def test_a_file_matches_its_schema(path):
+    schema = "transcripts" if path.parent.name == "rounds" else "cases"
+    validator(schema).validate(json.loads(path.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [('"fraction_bits"', '"bits"'), ('"ffffff3f', '"FFFFFF3F'), ('"values"', '"vector"')],
+)
+def test_the_schema_refuses_a_file_with_a_wrong_field(right, wrong):
+    text = (VECTORS / "decode.json").read_text(encoding="utf-8").replace(right, wrong)
+    assert not validator("cases").is_valid(json.loads(text))
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_the_schema_of_lines_describes_each_operation(op):
+    case = vectors(op)[0]
+    validator("adapter").validate({"id": 1, "op": op, "input": case.input})
+    validator("adapter", f"#/$defs/outputs/$defs/{op}").validate(case.output)
+    assert not validator("adapter").is_valid({"id": 1, "op": op, "input": {}})
+
+
+def test_every_number_is_an_integer_that_a_double_holds():
+    numbers = []
+    for path in FILES:
+        json.loads(path.read_bytes(), parse_int=numbers.append, parse_float=numbers.append)
+    assert all(text.isdigit() and int(text) < 2**53 for text in numbers)
+    assert max(map(int, numbers)) > 2**32
+
+
+IN_NODE = """for (const file of process.argv.slice(1))
+    console.log(JSON.stringify(JSON.parse(fs.readFileSync(file, "utf8"))))"""
+
+
+@pytest.mark.parametrize("tool", [["jq", "-c", "."], ["node", "-e", IN_NODE]], ids=["jq", "node"])
+def test_the_files_mean_the_same_after_passing_through(tool):
+    if not shutil.which(tool[0]):
+        pytest.skip(f"needs {tool[0]}")
+    lines = subprocess.check_output([*tool, *FILES]).splitlines()
+    assert list(map(json.loads, lines)) == [json.loads(path.read_bytes()) for path in FILES]
