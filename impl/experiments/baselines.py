@@ -21,7 +21,7 @@ from experiments.options import Options
 from experiments.plotting import BLUE, GREEN, ORANGE, as_percent, panels, series
 
 SECURE, PLAIN, CENTRALISED = "DPPFL", "FL, no ledger", "centralised"
-_SETTINGS = Settings(rounds=20, batch_size=64, reputation_interval=0)
+_SETTINGS = Settings(rounds=15, batch_size=64, reputation_interval=0)
 _STYLES = {SECURE: (BLUE, "-", 3), PLAIN: (ORANGE, "--", 1.2), CENTRALISED: (GREEN, "-", 1.2)}
 
 

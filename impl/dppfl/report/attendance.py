@@ -78,7 +78,9 @@ def _reasons(run: Run) -> Element:
     if not counts:
         return note("No client was lost.")
     rows = [(name, f"{count:,}", _REASONS.get(name, "")) for name, count in counts.most_common()]
-    return tag("div", table(("Reason", "Times", "Meaning"), rows), class_="reasons")
+    return tag(
+        "div", table(("Reason", "Times, in all attempts", "Meaning"), rows), class_="reasons"
+    )
 
 
 def _map(run: Run) -> Element:

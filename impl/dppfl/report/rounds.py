@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from dppfl.report.markup import note, section, tag
-from dppfl.report.run import Run
-from dppfl.report.wording import counted, some, span
+from dppfl.report.run import Run, final_losses
+from dppfl.report.wording import counted, span
 from dppfl.training.records import LostClient, RoundMetrics
 from dppfl_spec import Outcome
 
@@ -13,7 +13,7 @@ _MOST_ROUNDS = 500
 _MOST_MENTIONS = 15_000
 """Of clients, in groups and in sentences. This is what bounds the page's size."""
 
-_OPEN_UP_TO_MENTIONS = 150
+_OPEN_UP_TO_MENTIONS = 200
 _ABORTS = {
     "TOO_FEW_CLIENTS": "too few clients remained",
     "TOO_FEW_MEMBERS": "too few members of the committee answered",
@@ -24,7 +24,7 @@ _ABORTS = {
 def round_by_round(run: Run) -> Element:
     listed, mentions = [], 0
     for metrics in sorted(run.history, key=lambda each: not _is_eventful(each))[:_MOST_ROUNDS]:
-        mentions += len(metrics.included) + len(metrics.lost)
+        mentions += len(metrics.invited) + len(metrics.lost)
         if listed and mentions > _MOST_MENTIONS:
             break
         listed.append(metrics)
@@ -81,9 +81,10 @@ def _events(metrics: RoundMetrics) -> Iterator[str]:
         yield from (explain(lost) for lost in metrics.lost if lost.attempt == attempt)
         yield f"Attempt {attempt} was given up: {_ABORTS.get(reason, reason)}."
     yield from (explain(lost) for lost in metrics.lost if lost.attempt > len(metrics.aborts))
-    accounted = {lost.client for lost in metrics.lost}.union(metrics.included)
-    if others := [client for client in metrics.invited if client not in accounted]:
-        yield f"Stayed, but the round applied nothing: {some(others, most=50)}."
+    accounted = {lost.client for lost in final_losses(metrics)}.union(metrics.included)
+    for client in metrics.invited:
+        if client not in accounted:
+            yield f"Client {client} stayed, but the round applied nothing."
     for member, phase in metrics.silent_members.items():
         yield f"Party {member}, a member of the committee, was silent from {phase} on."
     if metrics.clipped:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from dppfl.errors import DppflError, InputError
 from dppfl.training.folder import RunFolder
-from dppfl.training.records import RoundMetrics, Setup, Summary
-from dppfl_spec import LossReason
+from dppfl.training.records import LostClient, RoundMetrics, Setup, Summary
+from dppfl_spec import LossReason, Outcome
 
 
 class Fate(IntEnum):
@@ -51,14 +51,23 @@ class Run:
         fates = np.zeros((len(self.history), self.clients), np.uint8)
         for row, metrics in zip(fates, self.history, strict=True):
             row[list(metrics.invited)] = Fate.ROUND_FAILED
-            # A later attempt's loss overrides an earlier one's.
-            for lost in metrics.lost:
+            for lost in final_losses(metrics):
                 by_partner = lost.reason == LossReason.PARTNER_LOST
                 row[lost.client] = Fate.PARTNER_LOST if by_partner else Fate.LEFT
             row[list(metrics.included)] = Fate.SUMMED
             gone = {lost.client for lost in metrics.lost if lost.reason == LossReason.NO_OPEN}
             row[list(gone.intersection(metrics.included))] = Fate.RECOVERED
         return fates
+
+
+def final_losses(metrics: RoundMetrics) -> list[LostClient]:
+    """A client that was dropped with its partner gets a fresh start in the next attempt."""
+    last_attempt = len(metrics.aborts) + (metrics.outcome != Outcome.FAILED)
+    return [
+        lost
+        for lost in metrics.lost
+        if lost.attempt == last_attempt or lost.reason != LossReason.PARTNER_LOST
+    ]
 
 
 def read_run(folder: RunFolder, first: int = 1, last: int | None = None) -> Run:
