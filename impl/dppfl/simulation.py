@@ -17,7 +17,6 @@ from dppfl.roles.member import Member
 from dppfl.view import View
 from dppfl_spec import (
     Abandon,
-    Chunk,
     Config,
     Create,
     End,
@@ -94,13 +93,11 @@ class Simulation:
         def chunks() -> Iterator[Transaction]:
             nonlocal size
             for party in round.expected:
-                for outgoing in (
-                    roles[party].step(board) if plan.is_present(party, round.phase) else ()
-                ):
-                    message = serialize(outgoing.message)
-                    size += len(message) + len(outgoing.payload)
-                    transaction = Transaction(self._credentials[party], message, outgoing.payload)
-                    if isinstance(outgoing.message, Chunk):
+                if not plan.is_present(party, round.phase):
+                    continue
+                for transaction in self._turn(party, roles[party], board):
+                    size += len(transaction.message) + len(transaction.payload)
+                    if transaction.payload:
                         yield transaction
                     else:
                         messages.append(transaction)
@@ -109,6 +106,13 @@ class Simulation:
         send_all(self._ledger, chunks())
         send_all(self._ledger, messages)
         return size
+
+    def _turn(self, party: int, role: Client | Member, board: Board) -> list[Transaction]:
+        credential = self._credentials[party]
+        return [
+            Transaction(credential, serialize(outgoing.message), outgoing.payload)
+            for outgoing in role.step(board)
+        ]
 
     def _clipped(
         self, plan: RoundPlan, round: Round, client: int, role: Client | Member | None

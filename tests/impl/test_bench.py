@@ -1,7 +1,10 @@
 import json
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from dppfl.bench import measure_round
@@ -23,6 +26,30 @@ def test_every_party_is_charged_within_the_total(profile, on_disk):
     assert min(measured.client_cpu_s, measured.member_cpu_s, measured.ledger_cpu_s) > 0
     assert measured.group_sizes == {3: 2, 2: 1}
     assert 0 < measured.rms_error < measured.max_abs_error <= 2.0 ** -(config.fraction_bits + 1)
+
+
+def test_vector_work_is_charged_to_the_party_that_does_it_and_training_to_nobody(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(time, "process_time", lambda: clock.now)
+
+    def costing(seconds, function):
+        def charged(*arguments):
+            clock.now += seconds
+            return function(*arguments)
+
+        return charged
+
+    for owner, name, seconds in (
+        (CpuBackend, "commit", 1),
+        (CpuBackend, "mask", 2),
+        (CpuBackend, "commit_and_sum", 20),
+        (CpuBackend, "total", 300),
+        (np, "rint", 4000),  # Only the drawing of updates calls it.
+    ):
+        monkeypatch.setattr(owner, name, costing(seconds, getattr(owner, name)))
+    measured = measure_round(Config.create(clients=4, parameters=10), CpuBackend())
+    assert (measured.client_cpu_s, measured.member_cpu_s, measured.ledger_cpu_s) == (3, 20, 300)
+    assert measured.total_cpu_s == 4 * 3 + 5 * 20 + 300
 
 
 def test_a_client_uploads_at_most_4_1_bytes_a_parameter_at_a_million():
