@@ -62,7 +62,12 @@ def _advance(call: Call, round: Round) -> None:
 
 
 def _next_header(view: View, round: Round) -> Round:
-    config, received = view.config, view.received(round)
+    config = view.config
+    if round.phase in (Phase.DEAL, Phase.OPEN, Phase.RECOVER):
+        # Only who spoke matters, so these messages, the longest, are read but not parsed.
+        heard = set(round.expected).difference(view.awaited(round))
+        return transitions.after_phase(config, round, heard)
+    received = view.received(round)
     if round.phase is Phase.JOIN:
         rows = {
             client: {entry.client: entry.level for entry in join.willingness}

@@ -1,10 +1,13 @@
-"""A key's vector, read one cache-sized block at a time from OpenSSL's ChaCha20."""
+"""A key's vector, read one cache-sized block at a time from ChaCha20."""
 
 import struct
+from collections.abc import Callable
 from itertools import count
+from typing import Protocol
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms
+from llvmlite import binding
 
 from dppfl.kernels import modular
 from dppfl.kernels.backend import Elements, Q
@@ -54,43 +57,83 @@ def first_elements(key: bytes, count: int) -> list[int]:
     return [each if each != Q else _from_later_lanes(key, index) for index, each in candidates]
 
 
-class Expansion:
-    """Each call takes the next elements, as many as `words` holds, and overwrites `words`."""
+class Lane(Protocol):
+    """The candidates of a key's first lane: the low 31 bits of each word.
 
-    __slots__ = ("_key", "_lane_zero", "_position")
+    A call takes as many as `words` holds, and overwrites `words`. It returns False only if none
+    was q, which is no element and leaves the total as it was.
+    """
+
+    def read(self, words: Elements) -> bool: ...
+
+    def add_to(self, total: Elements, words: Elements) -> bool:
+        """`read`, and add to the total in the same pass."""
+
+    def subtract_from(self, total: Elements, words: Elements) -> bool:
+        """This one may leave the top bits in `words`."""
+
+
+class OpenSslLane:
+    __slots__ = ("_cipher",)
+
+    def __init__(self, key: bytes, start: int) -> None:
+        self._cipher = _cipher(key, 0, start // _WORDS_PER_COUNTER)
+
+    def read(self, words: Elements) -> bool:
+        return modular.trim_words(self._draw(words))
+
+    def add_to(self, total: Elements, words: Elements) -> bool:
+        return modular.add_words(total, self._draw(words))
+
+    def subtract_from(self, total: Elements, words: Elements) -> bool:
+        return modular.subtract_words(total, self._draw(words))
+
+    def _draw(self, words: Elements) -> Elements:
+        self._cipher.update_into(_ZEROS[: words.nbytes], words.data.cast("B"))
+        return words
+
+
+def _quickest_lane() -> Callable[[bytes, int], Lane]:
+    if not binding.get_host_cpu_features().get("avx512f"):
+        return OpenSslLane
+    from dppfl.kernels.avx512 import Avx512Lane
+
+    return Avx512Lane
+
+
+_first_lane = _quickest_lane()
+
+
+class Expansion:
+    """Each call takes the next elements, as many as `words` holds, and overwrites `words`.
+
+    Only the last call may take fewer than `BLOCK`.
+    """
+
+    __slots__ = ("_key", "_lane", "_position")
 
     def __init__(self, key: bytes, start: int = 0) -> None:
         """`start` is a multiple of `BLOCK`."""
         self._key = key
         self._position = start
-        self._lane_zero = _cipher(key, 0, start // _WORDS_PER_COUNTER)
+        self._lane = _first_lane(key, start)
 
     def read(self, words: Elements) -> None:
-        self._draw(words)
-        if modular.trim_words(words):
-            for offset, element in self._redraw(words):
-                words[offset] = element
+        for offset, element in self._redraw(words, self._lane.read(words)):
+            words[offset] = element
 
     def add_to(self, total: Elements, words: Elements) -> None:
         """`read`, and add to the total in the same pass."""
-        self._draw(words)
-        if modular.add_words(total, words):
-            for offset, element in self._redraw(words):
-                words[offset] = element
-                total[offset] = modular.add(int(total[offset]), element)
+        for offset, element in self._redraw(words, self._lane.add_to(total, words)):
+            words[offset] = element
+            total[offset] = modular.add(int(total[offset]), element)
 
     def subtract_from(self, total: Elements, words: Elements) -> None:
-        self._draw(words)
-        if modular.subtract_words(total, words):
-            for offset, element in self._redraw(words):
-                total[offset] = modular.subtract(int(total[offset]), element)
+        for offset, element in self._redraw(words, self._lane.subtract_from(total, words)):
+            total[offset] = modular.subtract(int(total[offset]), element)
 
-    def _draw(self, words: Elements) -> None:
-        self._lane_zero.update_into(_ZEROS[: words.nbytes], words.data.cast("B"))
-        self._position += words.size
-
-    def _redraw(self, words: Elements) -> list[tuple[int, int]]:
+    def _redraw(self, words: Elements, found: bool) -> list[tuple[int, int]]:
         """(offset, element) wherever the block just drawn gave q: one word in 2³¹."""
-        start = self._position - words.size
-        offsets: list[int] = np.flatnonzero(words & Q == Q).tolist()
+        start, self._position = self._position, self._position + words.size
+        offsets: list[int] = np.flatnonzero(words & Q == Q).tolist() if found else []
         return [(offset, _from_later_lanes(self._key, start + offset)) for offset in offsets]

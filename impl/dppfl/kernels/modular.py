@@ -5,7 +5,7 @@ on symbols. They share a file with the loops because numba's cache watches only 
 """
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 import numba
 import numpy as np
@@ -14,6 +14,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from dppfl.kernels.backend import Elements, Q
+from dppfl.kernels.jit import READ, WRITTEN, block, loop
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -69,29 +70,10 @@ def magnitude(element: int) -> int:
     return element ^ (Q & -(element >> 30))
 
 
-def _loop(
-    *signatures: tuple[types.Type, ...],
-) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
-    def compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-        try:
-            loop = numba.njit(list(signatures), cache=True, nogil=True)(function)
-        except (RuntimeError, OSError):  # The cache has no folder to write to, or the disk is full.
-            loop = numba.njit(list(signatures), nogil=True)(function)
-        return cast(Callable[_Arguments, _Result], loop)
-
-    return compiled
-
-
-def _block(of: types.Type, *, readonly: bool) -> types.Type:
-    return types.Array(of, 1, "C", readonly=readonly)
-
-
-_WRITTEN = _block(types.uint32, readonly=False)
-_READ = _block(types.uint32, readonly=True)
 _REALS = numba.typeof((0.0, 0.0, 0.0, 0.0))  # type: ignore[no-untyped-call]
 
 
-@_loop((_WRITTEN,))
+@loop((WRITTEN,))
 def trim_words(words: Elements) -> bool:
     """Keep each word's low 31 bits. True if any is then q, which is not an element."""
     largest = np.uint32(0)
@@ -102,7 +84,7 @@ def trim_words(words: Elements) -> bool:
     return bool(largest == Q)
 
 
-@_loop((_WRITTEN, _WRITTEN))
+@loop((WRITTEN, WRITTEN))
 def add_words(total: Elements, words: Elements) -> bool:
     """`trim_words`, and add them to the total. One that is q adds nothing."""
     largest = np.uint32(0)
@@ -115,7 +97,7 @@ def add_words(total: Elements, words: Elements) -> bool:
     return bool(largest == Q)
 
 
-@_loop((_WRITTEN, _READ))
+@loop((WRITTEN, READ))
 def subtract_words(total: Elements, words: Elements) -> bool:
     """Subtract each word's low 31 bits. True if any was q, and so subtracted nothing."""
     largest = np.uint32(0)
@@ -126,19 +108,19 @@ def subtract_words(total: Elements, words: Elements) -> bool:
     return bool(largest == Q)
 
 
-@_loop((_WRITTEN, _READ))
+@loop((WRITTEN, READ))
 def add_elements(total: Elements, elements: Elements) -> None:
     for index in range(total.size):
         total[index] = add(low_bits(total[index]), low_bits(elements[index]))
 
 
-@_loop((_WRITTEN, types.uint32, _READ))
+@loop((WRITTEN, types.uint32, READ))
 def add_multiple(total: Elements, coefficient: int, elements: Elements) -> None:
     for index in range(total.size):
         total[index] = multiply_add(total[index], coefficient, elements[index])
 
 
-@_loop((_READ,))
+@loop((READ,))
 def widest(elements: Elements) -> int:
     largest = np.uint32(0)
     for index in range(elements.size):
@@ -146,9 +128,9 @@ def widest(elements: Elements) -> int:
     return int(largest)
 
 
-@_loop(
-    (_WRITTEN, _block(types.float32, readonly=True), _REALS),
-    (_WRITTEN, _block(types.float64, readonly=True), _REALS),
+@loop(
+    (WRITTEN, block(types.float32, readonly=True), _REALS),
+    (WRITTEN, block(types.float64, readonly=True), _REALS),
 )
 def encode(
     out: Elements, values: NDArray[np.floating], reals: tuple[float, float, float, float]

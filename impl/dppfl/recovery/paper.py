@@ -4,7 +4,7 @@ import struct
 from operator import mul
 
 from dppfl.kernels.backend import Backend
-from dppfl.kernels.cpu import CpuBackend
+from dppfl.kernels.keystream import first_elements
 from dppfl.polynomials import evaluate, lagrange_weights
 from dppfl.recovery.interface import Examination
 from dppfl.roles.attempt import Board, Secrets
@@ -12,13 +12,10 @@ from dppfl_spec import MODULUS, Deal, Open, Phase, Recover, Submission
 from dppfl_spec.constants import MASK_SEED_ELEMENTS
 
 _SEED = struct.Struct(f"<{MASK_SEED_ELEMENTS}I")
-# Nine elements are never worth a trip to a GPU.
-_HOST = CpuBackend()
 
 
 def _nine(key: bytes) -> list[int]:
-    elements: list[int] = _HOST.combine([(1, [key])], MASK_SEED_ELEMENTS).tolist()
-    return elements
+    return first_elements(key, MASK_SEED_ELEMENTS)
 
 
 def _mask_seed(board: Board, client: Secrets) -> bytes:

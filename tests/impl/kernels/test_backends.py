@@ -6,6 +6,7 @@ Triton's interpreter, where a ChaCha20 block takes a fraction of a second, so wi
 
 import dataclasses
 import os
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from dppfl.errors import InputError
-from dppfl.kernels import select_backend
+from dppfl.kernels import keystream, select_backend
+from dppfl.kernels.avx512 import Avx512Lane
 from dppfl.kernels.backend import Encoding, Q
 from dppfl_spec import Code, Refusal, equations
 from dppfl_spec.equations import Field
@@ -37,12 +39,20 @@ def interpreted_backend(threads):
     return CudaBackend(torch.device("cpu"), threads)
 
 
+# LLVM compiles the AVX-512 kernel for any processor, so both lanes are tested everywhere.
+LANES = {"openssl": keystream.OpenSslLane, "avx512": Avx512Lane}
+
+
 @pytest.fixture(
     scope="module",
-    params=["interpreter"] if INTERPRETED else ["cpu"] + ["cuda"] * torch.cuda.is_available(),
+    params=["interpreter"] if INTERPRETED else [*LANES] + ["cuda"] * torch.cuda.is_available(),
 )
 def backend(request):
-    return interpreted_backend(4096) if INTERPRETED else select_backend(request.param)
+    if request.param in LANES:
+        with patch.object(keystream, "_first_lane", LANES[request.param]):
+            yield select_backend("cpu")
+    else:
+        yield interpreted_backend(4096) if INTERPRETED else select_backend("cuda")
 
 
 def cases(compiled, interpreted):

@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from dppfl.kernels import cpu
+from dppfl.kernels import cpu, keystream
+from dppfl.kernels.avx512 import Avx512Lane
 from dppfl.kernels.backend import Encoding, Q
-from dppfl.kernels.keystream import first_elements
+from dppfl.kernels.keystream import BLOCK, OpenSslLane, first_elements
 from dppfl_spec import Refusal, equations
+from dppfl_spec.constants import MAX_PARAMETERS
 from dppfl_spec.equations import Field
 
 KEYS = [(14114).to_bytes(32, "big"), bytes(range(32)), bytes(32), b"k" * 32]
@@ -40,7 +42,32 @@ def test_a_refusal_in_another_thread_reaches_the_caller(threaded):
         threaded.mask(values, Encoding(8, 100), [], [])
 
 
-def test_a_commitment_covers_the_second_lane():
+@pytest.mark.parametrize("length", [1, 255, 256, 257, BLOCK])
+@pytest.mark.parametrize("start", [0, BLOCK, MAX_PARAMETERS - BLOCK])
+def test_the_avx512_kernel_gives_openssls_words_and_wraps_exactly_at_q(start, length):
+    candidates = np.empty(length, np.uint32)
+    has_q = OpenSslLane(KEYS[0], start).read(candidates)
+    assert has_q == (start == length == BLOCK)
+    wide = candidates.astype(np.int64)
+    for method, sign in ((Avx512Lane.add_to, 1), (Avx512Lane.subtract_from, -1)):
+        for result in (0, 1, Q - 1, sign * wide % Q):
+            # The last element of each array shows a write past the end.
+            total, words = np.full((2, length + 1), 7, np.uint32)
+            total[:-1] = (result - sign * wide) % Q
+            assert method(Avx512Lane(KEYS[0], start), total[:-1], words[:-1]) == has_q
+            assert (total[:-1] == result).all() and (words[:-1] == candidates).all()
+            assert total[-1] == words[-1] == 7
+
+
+@pytest.mark.parametrize("lane", [OpenSslLane, Avx512Lane])
+def test_a_key_of_another_length_is_refused_before_any_kernel_reads_it(lane):
+    with pytest.raises(ValueError, match="size"):
+        lane(bytes(16), 0)
+
+
+@pytest.mark.parametrize("lane", [OpenSslLane, Avx512Lane])
+def test_a_commitment_covers_the_second_lane(lane, monkeypatch):
+    monkeypatch.setattr(keystream, "_first_lane", lane)
     expected = equations.commit(KEYS[1], equations.expand(KEYS[0], 60_000))
     assert cpu.CpuBackend().commit(KEYS[0], KEYS[1], 60_000) == expected
 
