@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 RUN := PYTHONPATH=spec:impl $(BIN)/python
 
-.PHONY: demo test test-fabric lint proofs generated bench bench-limits gpu-check
+.PHONY: demo test test-fabric lint proofs generated fuzz experiments bench bench-limits gpu-check
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -33,6 +33,17 @@ proofs: .venv/installed
 generated: .venv/installed
 	$(RUN) -m chapters
 	$(BIN)/dppfl-conformance regenerate
+	$(BIN)/python -m tests.surface
+
+FUZZ_SECONDS ?= 600
+fuzz: $(addprefix fuzz-,wire lines idx ledger blocks)
+
+fuzz-%: .venv/installed
+	$(PIP) atheris
+	$(BIN)/python -m tests.fuzz $* -max_total_time=$(FUZZ_SECONDS)
+
+experiments: .venv/installed
+	$(RUN) -m experiments all
 
 # Flower's pins clash with ours.
 .venv-flower/installed:

@@ -51,7 +51,8 @@ class Reader:
 
     def take(self, size: int) -> bytes:
         start, self.position = self.position, self.position + size
-        require(self.position <= len(self.data), Code.MALFORMED, "the bytes end too early")
+        if self.position > len(self.data):
+            raise Refusal(Code.MALFORMED, "the bytes end too early")
         return self.data[start : self.position]
 
     def integer(self, size: int) -> int:
