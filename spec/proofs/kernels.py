@@ -145,7 +145,8 @@ CLAIMS = (
         "The CPU kernels' accumulators stay reduced, and flag exactly the words equal to q",
         f"The loops' own code on a block of {_BLOCK}: every 32-bit word and every total below q. "
         "A total is below q again afterwards, so any number of vectors may be added. No sum is "
-        "left unreduced, so there is no lazy accumulator to overflow.",
+        "left unreduced, so there is no lazy accumulator to overflow. The AVX-512 loop, which is "
+        "written as LLVM instructions, is not covered: tests hold it to these.",
         _loops,
         [Control("a total that is not reduced", partial(_prove_loop, "add_words", 1, UINT32))],
     ),
