@@ -40,5 +40,5 @@ class Transformer(nn.Module):
 def sequences() -> tuple[TensorDataset, TensorDataset]:
     """The label is the last token. The model reads the first position, so it must attend."""
     tokens = torch.randint(TOKENS, (1200, 5), generator=torch.Generator().manual_seed(0))
-    train, test = (TensorDataset(part, part[:, -1]) for part in tokens.split(1000))
-    return train, test
+    train, test = tokens[:1000], tokens[1000:]
+    return TensorDataset(train, train[:, -1]), TensorDataset(test, test[:, -1])

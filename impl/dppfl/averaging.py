@@ -187,7 +187,8 @@ def _is_list_of_arrays(update: object) -> bool:
 
 def _is_tensor(entry: object) -> TypeGuard["torch.Tensor"]:
     # Whoever holds a tensor has imported torch.
-    return "torch" in sys.modules and isinstance(entry, sys.modules["torch"].Tensor)
+    module = sys.modules.get("torch")
+    return module is not None and isinstance(entry, module.Tensor)
 
 
 def _dtype(entry: object) -> str:

@@ -13,9 +13,10 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from dppfl.errors import InputError
+from dppfl.training.checks import refusing_as_input
 from dppfl.training.display import progress
 from dppfl.training.folder import RunFolder
-from dppfl.training.records import Summary
+from dppfl.training.records import Summary, config_for
 from dppfl.training.settings import Settings
 from dppfl.training.willingness import read_willingness
 
@@ -70,6 +71,8 @@ def run_command(
 
 
 def _train(sources: Sources, settings: Settings, out: Path, resume: bool) -> Summary:
+    with refusing_as_input():
+        config_for(settings, clients=sources.clients)
     weights = _parse_weights(sources.weights)
     willingness = None
     if sources.willingness is not None:

@@ -7,13 +7,14 @@ from typing import Self, TypeAlias
 import numpy as np
 import torch
 from blake3 import blake3
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch.utils.data import Dataset, IterableDataset, TensorDataset, default_collate
 
 from dppfl.errors import InputError
 
 Indices: TypeAlias = NDArray[np.int64]
-Data: TypeAlias = Dataset[object] | tuple[ArrayLike | torch.Tensor, ArrayLike | torch.Tensor]
+Array: TypeAlias = NDArray[np.generic] | torch.Tensor
+Data: TypeAlias = Dataset[object] | tuple[Array, Array]
 """A dataset of (input, target) items, or a pair of arrays (inputs, targets)."""
 
 
@@ -97,7 +98,7 @@ def _pair(item: object) -> Sequence[object]:
     return item
 
 
-def _tensor(array: ArrayLike | torch.Tensor, what: str) -> torch.Tensor:
+def _tensor(array: Array, what: str) -> torch.Tensor:
     try:
         if not isinstance(array, torch.Tensor):
             # torch shares only memory that it may write to and whose strides are positive.

@@ -1,5 +1,7 @@
 """What a run writes down: its set-up, each round's metrics, and its summary."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel, ConfigDict
 
 from dppfl.training.settings import Settings
@@ -33,25 +35,48 @@ class Setup(_Record):
     """Of the examples and any willingness, so that a run is not continued on others."""
 
     def config(self, initial: ModelState) -> Config:
-        settings = self.settings
-        return Config.create(
-            name=self.task_name,
-            profile=Profile(settings.profile),
+        return config_for(
+            self.settings,
             clients=len(self.client_sizes),
+            name=self.task_name,
             weights=self.weights,
             parameters=len(initial.values),
             initial_model_digest=initial.digest,
-            max_participants=settings.sample,
-            min_included=settings.min_included,
-            committee_size=settings.committee_size,
-            threshold=settings.threshold,
-            clip_range=settings.clip_range,
-            pair_threshold=settings.pair_threshold,
-            triple_threshold=settings.triple_threshold,
-            reputation_alpha=settings.reputation_alpha,
-            reputation_interval=settings.reputation_interval if self.scored else 0,
             validation_size=self.validation_size,
+            scored=self.scored,
         )
+
+
+def config_for(
+    settings: Settings,
+    *,
+    clients: int,
+    name: str = "train",
+    weights: Sequence[int] | None = None,
+    parameters: int = 1,
+    initial_model_digest: bytes = bytes(32),
+    validation_size: int = 0,
+    scored: bool = False,
+) -> Config:
+    """With the defaults, it checks the protocol's settings before there is a model or data."""
+    return Config.create(
+        name=name,
+        profile=Profile(settings.profile),
+        clients=clients,
+        weights=weights,
+        parameters=parameters,
+        initial_model_digest=initial_model_digest,
+        max_participants=settings.sample,
+        min_included=settings.min_included,
+        committee_size=settings.committee_size,
+        threshold=settings.threshold,
+        clip_range=settings.clip_range,
+        pair_threshold=settings.pair_threshold,
+        triple_threshold=settings.triple_threshold,
+        reputation_alpha=settings.reputation_alpha,
+        reputation_interval=settings.reputation_interval if scored else 0,
+        validation_size=validation_size,
+    )
 
 
 class LostClient(_Record):

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,12 @@ def test_the_audit_says_what_it_verified_and_what_was_pruned(result):
     assert "Pruned        rounds 1-2: not summed again" in text
     assert result.model_digest in text
     assert result.last_block in text
+
+
+def test_the_audit_needs_no_torch():
+    code = "import sys; sys.modules['torch'] = None; from dppfl.cli.main import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "audit", "run"], capture_output=True)
+    assert done.stdout.startswith(b"The audit passed."), done.stderr
 
 
 def test_a_ledger_is_audited_without_its_folder(result):

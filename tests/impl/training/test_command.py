@@ -4,6 +4,8 @@ import inspect
 import json
 import shlex
 import shutil
+import subprocess
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -68,6 +70,15 @@ def test_the_summary_gives_a_command_that_audits_a_folder_of_any_name():
     assert command(*audit[1:]).out.startswith("The audit passed.")
 
 
+def test_a_terminal_gets_a_progress_bar(monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    ran = command("train", *FLAGS, "--dataset", save_points("a.npz"), "--json")
+    assert ran.json()["rounds"] == 2
+    assert "━" in ran.err
+    assert "4 of 4 clients" in ran.err
+
+
 def test_clipping_is_warned_of_once_and_counted():
     ran = command(
         "train", *FLAGS, "--dataset", save_points("a.npz"), "--clip-range", 1e-3, "--json"
@@ -113,8 +124,8 @@ def test_a_willingness_file_decides_the_groups():
         ("--clip-range 1e9", "at most 268435455"),
         ("--threshold 4", "threshold is 4, but must be from 1 to 3"),
         ("--committee-size 1000000000", "committee_size is 1000000000, but must be from 1 to 16"),
-        ("--clients 1000000000", "enough for at most 36"),
-        ("--clients 1", "at least 2"),
+        ("--clients 1000000000", "from 2 to 20000"),
+        ("--clients 37", "enough for at most 36"),
         ("--sample 9", "sample is 9, but must be from 2 to 4"),
         ("--rounds 0", "rounds is 0, but must be from 1"),
         ("--rounds many", "--rounds"),
@@ -145,6 +156,13 @@ def test_a_bad_setting_gets_one_line_and_writes_nothing(flags, words, tmp_path):
     data = save_points(tmp_path / "a.npz")
     assert words in command("train", *FLAGS, "--dataset", data, *flags.split()).error(2)
     assert list(tmp_path.iterdir()) == [data]
+
+
+def test_an_oversized_setting_is_refused_before_torch_is_imported():
+    program = [sys.executable, "-X", "importtime", "-m", "dppfl", "train", "--clients", "20001"]
+    done = subprocess.run(program, capture_output=True, text=True, timeout=600)
+    assert done.stderr.endswith("error: clients is 20001, but must be from 2 to 20000\n")
+    assert "torch" not in done.stderr
 
 
 @pytest.fixture

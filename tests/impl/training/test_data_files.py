@@ -22,8 +22,8 @@ from dppfl.training.sources import divide_dataset
 from dppfl.training.willingness import read_willingness
 from tests.impl.training.small import command, points, save_points
 
-IMAGES = np.random.default_rng(0).integers(256, size=(40, 4, 4), dtype=np.uint8)
-LABELS = np.arange(40, dtype=np.uint8) % 10
+IMAGES = np.random.default_rng(0).integers(256, size=(60, 4, 4), dtype=np.uint8)
+LABELS = np.arange(60, dtype=np.uint8) % 10
 
 
 def header(*shape):
