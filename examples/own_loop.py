@@ -17,9 +17,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dppfl.deployment.client import ClientRunner
-from dppfl.deployment.coordinator import CoordinatorRunner
-from dppfl.deployment.member import MemberRunner
+from dppfl import ClientRunner, CoordinatorRunner, MemberRunner
 
 Vector = NDArray[np.float64]
 

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dppfl.errors import InputError
+from dppfl.training.folder import write_whole
 
 KEY_FILE = "key.pem"
 CREDENTIAL_FILE = "credential.txt"
@@ -23,7 +24,7 @@ def make_folder(folder: Path) -> None:
 
 
 def require_private(path: Path) -> None:
-    if os.name == "posix" and path.stat().st_mode & 0o077:
+    if path.stat().st_mode & 0o077:
         raise InputError(f"{path} is open to other users: run chmod 600 on it")
 
 
@@ -36,6 +37,11 @@ def write_once(path: Path, data: bytes, mode: int = 0o600) -> None:
         Path(draft.name).chmod(mode)
         with suppress(FileExistsError):
             os.link(draft.name, path)
+    descriptor = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def make_key(folder: Path) -> Ed25519PrivateKey:
@@ -51,7 +57,7 @@ def make_key(folder: Path) -> Ed25519PrivateKey:
 def publish_credential(folder: Path, credential: bytes) -> None:
     """Write the one file of the folder that is meant for others: the operator needs it."""
     make_folder(folder)
-    (folder / CREDENTIAL_FILE).write_text(f"{credential.hex()}\n", encoding="utf-8")
+    write_whole(folder / CREDENTIAL_FILE, f"{credential.hex()}\n".encode())
 
 
 def read_key(folder: Path) -> Ed25519PrivateKey:

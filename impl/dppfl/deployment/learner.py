@@ -64,13 +64,19 @@ def _training_of(task: TaskFile, path: Path) -> Training:
     return task.training
 
 
+def _beside(task_file: Path, name: str) -> str:
+    """A task file's FILE.npz or file.py:function starts at its folder, as its other paths do."""
+    is_file = name.lower().endswith(".npz") or name.rpartition(":")[0].endswith(".py")
+    return str(task_file.parent / name) if is_file else name
+
+
 def _initial(task: TaskFile, path: Path, *, create: bool) -> tuple[nn.Module, ModelState]:
     """The weights travel as a file, since one seed gives other weights on another machine."""
     training = _training_of(task, path)
     settings, file = training.settings(task.rounds), path.parent / training.initial_file
     with _users_code("the model cannot be built"):
         shape = tuple(training.input_shape)
-        module = build_model(training.model, shape, training.classes, settings.seed)
+        module = build_model(_beside(path, training.model), shape, training.classes, settings.seed)
         if not file.exists():
             if not create:
                 raise InputError(f"there is no {file}: the operator hands it out with {path.name}")
@@ -115,8 +121,7 @@ class Learner:
         name, size = self._training.validation, self._config.validation_size
         if name is None or not self._config.reputation_interval:
             return None
-        if name.lower().endswith(".npz"):
-            name = str(self._path.parent / name)
+        name = _beside(self._path, name)
         examples = as_examples(ConcatDataset(load_dataset(name)), name)
         if len(examples) != size:
             raise InputError(f"{name} has {len(examples)} examples, but validation_size is {size}")

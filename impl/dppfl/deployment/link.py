@@ -1,19 +1,27 @@
 """From a task file to its ledger, as one party or as an onlooker."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from dppfl.deployment.folder import read_key
-from dppfl.deployment.taskfile import config_of, read_credential, read_task_file
-from dppfl.deployment.waiting import PatientLedger
+from dppfl.deployment.taskfile import (
+    config_of,
+    credentials_of,
+    normal_name,
+    read_credential,
+    read_task_file,
+)
+from dppfl.deployment.waiting import PatientLedger, log
 from dppfl.errors import DppflError, InputError, require_extra
 from dppfl.ledgers.blocks import credential_of
 from dppfl.ledgers.embedded import EmbeddedLedger
 from dppfl.ledgers.interface import Ledger
 from dppfl.view import View
-from dppfl_spec import Create, Refusal, Role, parse
+from dppfl_spec import Create, Rebind, Refusal, Role, parse
 
 _NAMES_SHOWN = 10
+_Kind = TypeVar("_Kind", Create, Rebind)
 
 
 def connect_fabric(connection: Path, patience: float = 0) -> tuple[Ledger, bytes]:
@@ -26,6 +34,23 @@ def connect_fabric(connection: Path, patience: float = 0) -> tuple[Ledger, bytes
         ledger.close()
         raise InputError(f"{connection} must name one identity, the party's own")
     return PatientLedger(ledger, Unavailable, patience), ledger.credentials[0]
+
+
+def _accepted(view: View, like: _Kind) -> _Kind:
+    """The message that fills the same slot."""
+    message = parse(view.read(view.keys.slot(like, view.config.operator)) or b"")
+    assert isinstance(message, type(like))
+    return message
+
+
+def _first_roster(view: View) -> tuple[bytes, ...]:
+    return _accepted(view, Create(config=view.config, credentials=())).credentials
+
+
+def _rebinds(view: View) -> Iterator[Rebind]:
+    for serial in range(view.task().rebinds):
+        like = Rebind(task=view.task_id, serial=serial, party=0, credential=bytes(32))
+        yield _accepted(view, like)
 
 
 class Link:
@@ -69,17 +94,28 @@ class Link:
             ) from None
         # The id does not cover the roster, so anybody could have created these settings first.
         # Today's operator proves nothing, since an impostor can rebind the role to the real one.
-        creation = parse(
-            view.read(view.keys.slot(Create(config=self.config, credentials=()), 0)) or b""
-        )
-        assert isinstance(creation, Create)
         operator = self.task.operator
-        if creation.credentials[self.config.operator] != read_credential(operator, self.path):
+        if _first_roster(view)[self.config.operator] != read_credential(operator, self.path):
             raise DppflError(
-                f"the task on the ledger was not created with the credential of {operator.name}: "
-                "take no part in it, and have the operator create one under another name"
+                f"the task on the ledger was not created with the credential of {operator.name} "
+                f"in {self.path}: take no part in it, and ask the operator"
             )
         return view
+
+    def check_roster(self, view: View) -> None:
+        """Each credential in the file must be its party's, or have been until a rebind."""
+        expected = credentials_of(self.task, self.path)
+        held = [[credential] for credential in _first_roster(view)]
+        for rebind in _rebinds(view):
+            held[rebind.party].append(rebind.credential)
+        parties = self.config.parties
+        if strangers := [party for party in parties if expected[party] not in held[party]]:
+            raise DppflError(
+                f"the ledger's roster differs from {self.path} for {self.listed(strangers)}: "
+                "take no part until the operator has mended the one or the other"
+            )
+        if rebound := [party for party in parties if expected[party] != held[party][-1]]:
+            log.warning("the operator has replaced the credential of %s", self.listed(rebound))
 
     def index_as(self, view: View, role: Role) -> int:
         """The party's index. The ledger's roster decides, since the operator may have rebound."""
@@ -93,9 +129,9 @@ class Link:
         return index
 
     def index_of(self, name: str) -> int:
-        if name.strip() not in self.names:
+        if normal_name(name) not in self.names:
             raise InputError(f"{self.path} has no party called {name!r}")
-        return self.names.index(name.strip())
+        return self.names.index(normal_name(name))
 
     def listed(self, parties: Iterable[int]) -> str:
         names = [self.names[party] for party in parties]

@@ -61,6 +61,9 @@ class Runner:
     """Holds one party's connection, and the lock on its folder."""
 
     _ROLE: ClassVar[Role]
+    name: str
+    """The party's name in the task file."""
+    task_id: bytes
 
     def __init__(
         self,
@@ -79,13 +82,14 @@ class Runner:
             self._link = Link(Path(task_file), Path(folder), peer, patience=patience)
             opened.callback(self._link.close)
             self._view = self._link.view()
+            self._link.check_roster(self._view)
             self._config = self._view.config
             self._index = self._link.index_as(self._view, self._ROLE)
             self._store = PartyStore(Path(folder))
             opened.callback(self._store.close)
             self._opened = opened.pop_all()
-        self.name: str = self._link.names[self._index]
-        self.task_id: bytes = self._view.task_id
+        self.name = self._link.names[self._index]
+        self.task_id = self._view.task_id
 
     def __enter__(self) -> Self:
         return self

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dppfl.deployment.link import Link
+from dppfl.errors import InputError
 from dppfl.view import View
 from dppfl_spec import Outcome, Phase, Round, Status, Task
 from dppfl_spec.constants import REPUTATION_ONE
@@ -68,6 +69,8 @@ def inspect(link: Link, number: int | None = None) -> TaskStatus:
     view, names = link.view(), link.names
     task = view.task()
     shown = number or task.rounds
+    if shown > task.rounds:
+        raise InputError(f"round {shown} has not been opened")
     return TaskStatus(
         name=view.config.name,
         task_id=view.task_id.hex(),

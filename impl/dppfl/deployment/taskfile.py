@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from dataclasses import fields
 from math import prod
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -24,8 +26,13 @@ from dppfl_spec import Config, Profile, Refusal
 
 VERSION = 1
 MAX_FILE_BYTES = 4 * 2**20
-_MAX_INPUT_VALUES = 2**24
+_MAX_INPUT_VALUES = 2**22
 _PROBLEMS_SHOWN = 5
+_MAX_KEY_PARTS = 32
+# tomllib takes time and memory by the square of a dotted key's parts.
+_DEEP_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MAX_KEY_PARTS}}}"""
+)
 
 
 def parse_hex(text: object, what: str = "it") -> bytes:
@@ -35,12 +42,18 @@ def parse_hex(text: object, what: str = "it") -> bytes:
     return bytes.fromhex(text.strip())
 
 
+def normal_name(name: str) -> str:
+    """Systems compose accents differently, which must change neither a name nor the task's id."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
 def _trimmed(value: object) -> object:
     return value.strip() if isinstance(value, str) else value
 
 
 _Hex = Annotated[bytes, BeforeValidator(lambda text: parse_hex(text))]
 _Text = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00-\x1f\x7f]*$")]
+_Name = Annotated[_Text, AfterValidator(normal_name)]
 _Count = Annotated[int, Field(ge=1, lt=2**32)]
 _Seconds = Annotated[float, Field(gt=0)]
 
@@ -52,7 +65,7 @@ class _Table(BaseModel):
 
 
 class Party(_Table):
-    name: _Text
+    name: _Name
     credential: _Hex | None = None
     credential_file: _Text | None = None
 
@@ -130,7 +143,7 @@ class Training(_Table):
 
 class TaskFile(_Table):
     version: Annotated[int, Field(ge=1)]
-    name: _Text
+    name: _Name
     rounds: _Count
     ledger: Annotated[Literal["embedded", "fabric"], BeforeValidator(_trimmed)]
     ledger_file: _Text = "ledger.db"
@@ -176,6 +189,8 @@ def _read_text(path: Path) -> str:
 
 def read_task_file(path: Path) -> TaskFile:
     text = _read_text(path)
+    if _DEEP_KEY.search(text):
+        raise InputError(f"{path} has a dotted key of more than {_MAX_KEY_PARTS} parts")
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -197,7 +212,7 @@ def read_credential(party: Party, path: Path) -> bytes:
 
 
 def credentials_of(task: TaskFile, path: Path) -> tuple[bytes, ...]:
-    """By index. Only creation needs them all: afterwards the ledger's roster decides."""
+    """By index."""
     holders: dict[bytes, str] = {}
     for party in task.roster:
         if (first := holders.setdefault(read_credential(party, path), party.name)) != party.name:

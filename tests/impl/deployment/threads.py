@@ -88,9 +88,11 @@ class Site:
 
     def rewrite(self, **top):
         self._top |= top
-        model = table("[initial_model]", {"parameters": PARAMETERS, "digest": MODEL.hex()})
         text = task_text(self.clients, self.members, self._protocol, **self._top)
-        self.file.write_text(text + model, encoding="utf-8")
+        self.file.write_text(text + self.model_tables(), encoding="utf-8")
+
+    def model_tables(self):
+        return table("[initial_model]", {"parameters": PARAMETERS, "digest": MODEL.hex()})
 
     def link(self, name=None):
         return closing(Link(self.file, name and self.home / name, None, create=True))

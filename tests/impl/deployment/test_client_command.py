@@ -1,0 +1,170 @@
+"""`dppfl client` and `dppfl coordinator`, among parties that run loops of their own."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from dppfl import ClientRunner, CoordinatorRunner, DppflError, InputError, MemberRunner
+from dppfl.deployment import learner
+from dppfl.deployment.checkpoints import read_checkpoint
+from dppfl.deployment.learner import Learner
+from dppfl_spec import Outcome
+from tests.impl.deployment.commands import dppfl, dppfl_json, error_of
+from tests.impl.deployment.threads import Site, background, results, table
+
+SAMPLES = Path(__file__).parents[2] / "fixtures/v1"
+CHECKPOINT_DIGEST = "63c74627f24caaac511544f004f0045be84c97778ba6977317cf68b05efe8620"
+CLIENT = "client", "task/task.toml", "--folder", "task/c0", "--dataset", "data.npz"
+
+
+class TrainingSite(Site):
+    """c0 is left to the command. The other clients send zeros and report no correct answer."""
+
+    def model_tables(self):
+        training = {"model": "task_net.py:build", "input_shape": [2], "classes": 2}
+        return table("[training]", training | {"validation": "validation.npz"})
+
+    def rewrite(self, **top):
+        super().rewrite(**top)
+        self.file.write_text(self.file.read_text() + dppfl("task", "model", self.file)[1])
+
+    def start_others(self):
+        initial = Learner(self.file, 1).state
+
+        def run(name):
+            kind = {"c": ClientRunner, "m": MemberRunner, "h": CoordinatorRunner}[name[0]]
+            with kind(self.file, self.home / name) as runner:
+                state = initial
+                for number in runner.rounds():
+                    if kind is MemberRunner:
+                        runner.play(number)
+                        continue
+                    zeros = [lambda: np.zeros(6)] if kind is ClientRunner else []
+                    state = state.apply(runner.play(number, state.digest, *zeros).mean)
+                return state.digest.hex()
+
+        return {name: background(run, name) for name in (*self.clients[1:], *self.members, "hub")}
+
+
+def save_examples(path, count, width=2):
+    inputs = np.random.default_rng(count).normal(size=(count, width))
+    np.savez(path, x=inputs, y=inputs[:, 0] > 0)
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """The task's files are not in the current folder, and the client's data is."""
+    monkeypatch.chdir(tmp_path)
+    home = tmp_path / "task"
+    home.mkdir()
+    shutil.copy(SAMPLES / "task/task_net.py", home)
+    save_examples(home / "validation.npz", 30)
+    save_examples("data.npz", 200)
+    scored = {"reputation_interval": 1, "validation_size": 30}
+    return TrainingSite(home, protocol=scored, rounds=3)
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return Learner(shutil.copytree(SAMPLES / "task", tmp_path / "task") / "task.toml", 1).state
+
+
+def test_a_client_trains_is_scored_and_gets_the_same_model_back_however_it_restarts(site):
+    others = site.start_others()
+    summary = dppfl_json(*CLIENT, "--willing", "c3 = 2")
+    assert summary["model_digest"] == results(others)["hub"]
+    assert site.header().groups == ((0, 3), (1, 2))
+    assert site.status().reputations["c0"] > site.status().reputations["c1"]
+
+    model = Path(summary["model_file"])
+    trained = model.read_bytes()
+    assert trained != (site.home / "initial.safetensors").read_bytes()
+    for lost in (model, *model.parent.glob("checkpoint-*")):
+        lost.unlink()
+        assert dppfl_json(*CLIENT) == summary
+        assert model.read_bytes() == trained
+    coordinator = dppfl_json("coordinator", site.file, "--folder", "task/hub")
+    assert Path(coordinator["model_file"]).read_bytes() == trained
+
+
+def test_a_full_disk_keeps_the_last_checkpoint_and_the_client_goes_on_from_it(site, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def write_checkpoint(path, rounds, state, write=learner.write_checkpoint):
+        with monkeypatch.context() as disk:
+            if rounds == 2:
+                disk.setattr(os, "fsync", full)
+            write(path, rounds, state)
+
+    others = site.start_others()
+    with monkeypatch.context() as patch:
+        patch.setattr(learner, "write_checkpoint", write_checkpoint)
+        assert "No space left" in error_of(1, *CLIENT)
+    code, out, err = dppfl(*CLIENT)
+    assert (code, results(others)["hub"] in out) == (0, True)
+    assert ["round 1:" in err, "round 2:" in err] == [False, True]
+    assert site.header(3).included == (0, 1, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "is_allowed"),
+    [(200, [], True), (20, [], False), (20, ["--allow-full-batch-repeat"], True)],
+)
+def test_a_released_model_is_joined_again_with_fresh_batches_or_the_owners_leave(
+    site, monkeypatch, count, options, is_allowed
+):
+    def play(runner, *arguments, rejoin_released, **others):
+        raise DppflError(f"rejoin {rejoin_released}")
+
+    save_examples("data.npz", count)
+    monkeypatch.setattr(ClientRunner, "rounds", lambda runner, start: iter([1]))
+    monkeypatch.setattr(ClientRunner, "play", play)
+    assert error_of(1, *CLIENT, *options) == f"error: rejoin {is_allowed}"
+
+
+def test_a_task_in_which_no_round_was_applied_is_a_failure(site):
+    site.rewrite(rounds=1, join_timeout=0.01)
+    assert "none of the 1 rounds" in error_of(1, "coordinator", site.file, "--folder", "task/hub")
+    assert site.header().outcome is Outcome.FAILED
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "message"),
+    [
+        (lambda: save_examples("data.npz", 50, width=3), [], "the model fails on the data"),
+        (lambda: save_examples("task/validation.npz", 29), [], "29 examples, but validation_size"),
+        (lambda: Path("task/initial.safetensors").unlink(), [], "the operator hands it out"),
+        (lambda: Path("task/initial.safetensors").write_text("x"), [], "does not hold the task's"),
+        (lambda: None, ["--shard", "7/6"], "must be like 2/6"),
+    ],
+)
+def test_a_wrong_file_stops_a_client_before_any_round(site, spoil, options, message):
+    spoil()
+    assert message in error_of(2, *CLIENT, *options)
+
+
+def test_a_client_whose_optimiser_is_not_the_operators_stops_before_any_round(site):
+    site.file.write_text(site.file.read_text().replace("classes", "momentum = 0.5\nclasses"))
+    assert "get both files from the operator again" in error_of(2, *CLIENT)
+
+
+def test_a_version_1_checkpoint_opens_on_a_version_1_task(sample):
+    rounds, state = read_checkpoint(SAMPLES / "party/checkpoint.safetensors", sample)
+    assert (rounds, state.steps, state.digest.hex()) == (2, 1, CHECKPOINT_DIGEST)
+
+
+@pytest.mark.parametrize(
+    ("key", "error", "message"),
+    [("format", InputError, "format 2, .* upgrade dppfl"), ("values", DppflError, "delete it")],
+)
+def test_a_newer_or_damaged_checkpoint_is_refused(sample, tmp_path, key, error, message):
+    arrays = safetensors.numpy.load_file(SAMPLES / "party/checkpoint.safetensors")
+    safetensors.numpy.save_file(arrays | {key: arrays[key] + 1}, tmp_path / "checkpoint")
+    with pytest.raises(error, match=message):
+        read_checkpoint(tmp_path / "checkpoint", sample)

@@ -1,0 +1,86 @@
+"""docs/deployment.md, as a reader would type it."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import typer
+
+from dppfl.cli.main import build_app
+from dppfl.deployment import taskfile
+from tests.impl.deployment.commands import dppfl, dppfl_json
+from tests.impl.fabric.fixtures import require_fabric
+
+ROOT = Path(__file__).parents[3]
+MANUAL = (ROOT / "docs/deployment.md").read_text(encoding="utf-8")
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)
+
+
+def type_in(home, on_fabric):
+    """Runs the commands for one of the ledgers, and returns what they print."""
+    shutil.copytree(ROOT / "examples", home / "examples")
+    script = "".join(block for block in blocks("sh") if ("dppfl fabric" in block) == on_fabric)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with subprocess.Popen(
+        ["bash", "-ec", script],
+        cwd=home,
+        env=os.environ | {"PATH": path},
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as shell:
+        try:
+            printed = shell.communicate(timeout=1800)[0]
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+    assert shell.returncode == 0
+    return printed
+
+
+def assert_trained_alike(folder, printed):
+    models = [path.read_bytes() for path in folder.glob("*/model-*.safetensors")]
+    assert (len(models), len(set(models))) == (4, 1)
+    assert printed.count("5 of 5 rounds applied") == 4
+    assert float(re.search(r"test accuracy ([\d.]+)%", printed)[1]) > 80
+    assert "The audit passed" in printed
+
+
+def test_the_manuals_commands_train_one_model_on_the_embedded_ledger(tmp_path):
+    assert_trained_alike(tmp_path / "trial", type_in(tmp_path, on_fabric=False))
+    task = dppfl_json("task", "inspect", tmp_path / "trial/task.toml")
+    assert task["status"] == "ENDED"
+    assert task["credentials"]["ada"] in (tmp_path / "trial/ada-new/credential.txt").read_text()
+
+
+@pytest.mark.fabric
+def test_the_manuals_commands_train_one_model_on_fabric(tmp_path):
+    require_fabric()
+    try:
+        assert_trained_alike(tmp_path / "fabric-trial", type_in(tmp_path, on_fabric=True))
+    finally:
+        dppfl("fabric", "down", tmp_path / "fabric-trial/network")
+
+
+def test_the_manuals_python_is_the_examples():
+    (excerpt,) = blocks("python")
+    assert excerpt in (ROOT / "examples/own_loop.py").read_text(encoding="utf-8")
+
+
+def test_the_manual_names_every_key_of_a_task_file_and_every_option():
+    tables = [taskfile.TaskFile, *taskfile._TABLES.values()]
+    names = {f"`{key}`" for table in tables for key in table.model_fields}
+    commands = typer.main.get_command(build_app()).commands
+    ours = [commands[name] for name in ("client", "member", "coordinator")]
+    for command in (*ours, *commands["task"].commands.values()):
+        names |= {flag for each in command.params for flag in each.opts if flag.startswith("--")}
+    assert [name for name in names if name not in MANUAL] == []
