@@ -1,6 +1,7 @@
 """Gathers the commands, and turns errors into one line and an exit code."""
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import NoReturn
@@ -35,6 +36,9 @@ def _fail(message: object, status: int) -> NoReturn:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Users' names and paths may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = build_app()(prog_name="dppfl", standalone_mode=False)
     except typer.Abort:
