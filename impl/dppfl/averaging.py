@@ -106,7 +106,7 @@ def secure_average(
 
 def _one_round(config: Config, updates: Sequence[Sequence[object]], backend: str) -> RoundResult:
     def contribute(client: int) -> Contribution:
-        return Contribution(np.concatenate([_reals(entry) for entry in updates[client]]))
+        return Contribution(_flat(updates[client]))
 
     keys = [Ed25519PrivateKey.generate() for _ in config.parties]
     simulation = Simulation(
@@ -151,7 +151,8 @@ def _check_alike(first: Mapping[str, object], own: Mapping[str, object], client:
 
 
 def _largest(entry: object, name: str, client: int) -> float:
-    largest = float(np.abs(_reals(entry)).max(initial=0))
+    values = _flat([entry])
+    largest = max(float(values.max()), -float(values.min())) if len(values) else 0.0
     if not np.isfinite(largest):
         raise InputError(f"{name} of client {client} holds NaN or infinity")
     return largest
@@ -199,6 +200,16 @@ def _dtype(entry: object) -> str:
 
 def _shape(entry: object) -> tuple[int, ...]:
     return tuple(entry.shape if _is_tensor(entry) else np.asarray(entry).shape)
+
+
+def _flat(entries: Sequence[object]) -> "Reals | torch.Tensor":
+    """Tensors are joined where they lie, so that an update on a GPU leaves it only masked."""
+    tensors = [entry for entry in entries if _is_tensor(entry) and (entry.is_cuda or entry.is_cpu)]
+    if len(tensors) < len(entries) or len({tensor.device for tensor in tensors}) > 1:
+        return np.concatenate([_reals(entry) for entry in entries])
+    import torch
+
+    return torch.cat([tensor.detach().reshape(-1).double() for tensor in tensors])
 
 
 def _reals(entry: object) -> Reals:

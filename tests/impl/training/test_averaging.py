@@ -78,9 +78,16 @@ def test_batch_norms_counter_is_kept_and_its_statistics_are_averaged():
     assert merged(torch.ones(1, 2)).tolist() == [[0, 0]]
 
 
+def test_parameters_and_arrays_may_share_an_update():
+    updates = [[nn.Parameter(torch.tensor([v])), np.array([-v])] for v in (1.0, 2.0, 6.0)]
+    tensor, array = secure_average(updates).mean
+    assert (tensor.tolist(), tensor.requires_grad, array.tolist()) == ([3], False, [-3])
+
+
+@pytest.mark.parametrize("zeros", [np.zeros, torch.zeros])
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
-def test_a_value_that_is_not_finite_names_its_client_and_tensor(bad):
-    updates = [{"fc.weight": np.zeros(2), "fc.bias": np.zeros(2)} for _ in range(3)]
+def test_a_value_that_is_not_finite_names_its_client_and_tensor(bad, zeros):
+    updates = [{"fc.weight": zeros(2), "fc.bias": zeros(2)} for _ in range(3)]
     updates[2]["fc.bias"][1] = bad
     with pytest.raises(InputError, match=r"fc\.bias of client 2 holds NaN or infinity"):
         secure_average(updates)
