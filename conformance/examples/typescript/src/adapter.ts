@@ -1,5 +1,6 @@
 // The conformance adapter: one JSON request a line in, one JSON response a line out.
 
+import { createInterface } from "node:readline";
 import { Input, toJson } from "./json.js";
 import { operations } from "./operations.js";
 import { Refusal } from "./refusal.js";
@@ -33,18 +34,6 @@ async function respond(line: string): Promise<object> {
   }
 }
 
-/** Only LF ends a line. Node 24's `readline` also splits at U+2028, which JSON text may hold. */
-async function* linesOf(stream: AsyncIterable<string>): AsyncGenerator<string> {
-  let unfinished = "";
-  for await (const text of stream) {
-    const lines = text.split("\n");
-    lines[0] = unfinished + lines[0];
-    unfinished = lines.pop()!;
-    yield* lines;
-  }
-  if (unfinished) yield unfinished;
-}
-
-for await (const line of linesOf(process.stdin.setEncoding("utf8"))) {
+for await (const line of createInterface({ input: process.stdin, crlfDelay: Infinity })) {
   process.stdout.write(`${toJson(await respond(line))}\n`);
 }
