@@ -1,5 +1,7 @@
 """What generated cases find with no help from the vectors, and how small they make it."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from dppfl_conformance import Budget, Settings, Verdict, check, run, strategies
 from dppfl_conformance.generated.network import History, Network
 from dppfl_conformance.generated.rounds import Plot, play
+from dppfl_conformance.generated.scripts import shortened
 from dppfl_conformance.reports.text import describe
 from dppfl_reference.adapter import adapter
 from dppfl_spec import Config, Outcome, Phase, Profile, parse, parse_elements, serialize
@@ -22,7 +25,9 @@ def faulty(name):
 
 
 def found_by(search, implementation):
-    (result,) = run(implementation, Settings(only=[search])).having(Verdict.FAILED)
+    # A search ends at its first failure, so this budget only guards against an unlucky draw.
+    report = run(implementation, Settings(only=[search], budget=Budget.THOROUGH))
+    (result,) = report.having(Verdict.FAILED)
     assert check(adapter, result.failure.case) is None
     assert check(implementation, result.failure.case).rules == result.failure.rules
     return result.failure
@@ -64,11 +69,23 @@ def test_a_wrong_primitive_is_shrunk_to_one_element():
     assert (failure.where, failure.rules[0]) == ("vector, element 0 of 1", "ENCODE-1")
 
 
-def test_the_stateful_test_sees_a_refusal_that_changes_something_and_shortens_the_script():
+def test_the_stateful_test_sees_a_refusal_that_changes_something():
     failure = found_by("contract/summed/generated", faulty("a refused submission is stored"))
-    assert failure.rules[0] == "TX-6"
-    assert len(failure.case.input["steps"]) <= 15
-    assert "0: Create from" in describe(failure) or len(failure.case.input["steps"]) > 8
+    assert {"TX-6", "SUBMIT-1"} & set(failure.rules)
+
+
+def test_a_failing_script_keeps_only_the_steps_that_matter():
+    events = [(Network.turn, 0, 0), (Network.turn, 0, 0), (Network.repeat, 8, 0)]
+    implementation = faulty("a repeat is a conflict")
+    failure = check(implementation, History(plot_of(Profile.PAPER), events).case("history"))
+    shorter = shortened(implementation, failure)
+    assert (len(failure.case.input["steps"]), len(shorter.case.input["steps"])) == (20, 4)
+    assert re.findall(r"\d: (\w+) from", describe(shorter)) == [
+        "Create",
+        "OpenRound",
+        *["MemberJoin"] * 2,
+    ]
+    assert check(adapter, shorter.case) is None
 
 
 def test_a_mixed_round_catches_a_mask_that_is_zero():

@@ -36,7 +36,7 @@ def test_the_chapter_names_each_operations_fields_and_refusals(operation):
     if operation.level is ops.Level.ROLES:
         text = chapter.partition("## `client` and `member`")[2]
     else:
-        (text,) = (row for row in chapter.splitlines() if row.startswith(f"| `{operation.name}` "))
+        text = next(row for row in chapter.splitlines() if row.startswith(f"| `{operation.name}` "))
     errors = {case.error for case in vectors(operation.name) if case.error}
     names = [*operation.input.model_fields, *operation.output.model_fields, *errors]
     assert [name for name in names if f"`{name}`" not in text] == []

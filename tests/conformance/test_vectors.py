@@ -80,6 +80,7 @@ def test_the_schema_of_lines_describes_each_operation(op):
     case = vectors(op)[0]
     validator("adapter").validate({"id": 1, "op": op, "input": case.input})
     validator("adapter", f"#/$defs/outputs/$defs/{op}").validate(case.output)
+    validator("adapter").validate({"id": 1, "output": case.output})
     assert not validator("adapter").is_valid({"id": 1, "op": op, "input": {}})
 
 

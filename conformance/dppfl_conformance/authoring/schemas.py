@@ -90,6 +90,10 @@ def schemas() -> dict[str, str]:
     """Each schema's text, by file name."""
     lines = _definitions(_Hex, Request, Response, Hello, *MESSAGES)
     lines["Request"]["allOf"] = _by_operation("input")
+    lines["Response"]["oneOf"] = [
+        {"required": [key], "properties": {key: {"type": kind}}}
+        for key, kind in [("output", "object"), ("error", "string")]
+    ]
     outputs = {"hello": _reference(Hello)} | {
         op.name: _reference(op.output) for op in OPERATIONS.values()
     }
