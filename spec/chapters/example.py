@@ -59,7 +59,7 @@ def worked_example() -> str:
     clients = [Party(CONFIG, round, state.board(round), c, _seed(c)) for c in CONFIG.clients]
     parts = (
         *_setting(round),
-        *_joining(round, transcript),
+        *_joining(round, clients[0], transcript),
         *_dealing(clients),
         *_uploading(clients, transcript),
         *_recovering(clients[DESERTER]),
@@ -85,12 +85,13 @@ def _setting(round: spec.Round) -> list[str]:
     ]
 
 
-def _joining(round: spec.Round, transcript: list[Sent]) -> list[str]:
+def _joining(round: spec.Round, client: Party, transcript: list[Sent]) -> list[str]:
     join = transcript[1].outgoing.message
     assert isinstance(join, spec.ClientJoin)
     return [
         "## JOIN",
-        f"Client 0's attempt key is `{join.key.hex()}` (ENVELOPE-2), and its whole message is",
+        f"Client 0's private key for the attempt is `{client.secret('attempt key').hex()}`, and "
+        f"its public key is `{join.key.hex()}` (ENVELOPE-2). Its whole message is",
         f"    {spec.serialize(join).hex()}",
         table(("Client", "Willingness"), ((c, dict(own.willingness)) for c, own in INPUTS.items())),
         "Reputations are equal, so rank follows id. Client 0 takes 3, and 1 takes 2 (GROUP-3). No "
@@ -112,7 +113,7 @@ def _dealing(clients: list[Party]) -> list[str]:
     )
     return [
         "## DEAL",
-        table(("From", "To", "Share (CLIENT-3)"), shares),
+        table(("From", "To", "Share (CLIENT-4)"), shares),
         table(("Client", "r_i (PAPER-1)", "C_i (PAPER-2)"), masks),
     ]
 

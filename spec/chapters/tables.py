@@ -46,11 +46,16 @@ def enumerations() -> str:
     )
 
 
+def _refuses(rule: str, code: spec.Code) -> bool:
+    """TOO_FEW_CLIENTS is also a reason to abort, which is no refusal."""
+    return f"`{code}`" in rule.replace(f"aborts as `{code}`", "")
+
+
 def codes(rules: Sequence[tuple[str, str]]) -> str:
     return table(
         ("Code", "Rules that name it"),
         (
-            (f"`{code}`", ", ".join(number for number, text in rules if f"`{code}`" in text))
+            (f"`{code}`", ", ".join(number for number, text in rules if _refuses(text, code)))
             for code in spec.Code
         ),
     )

@@ -86,7 +86,7 @@ def answer(implementation: Implementation, line: bytes) -> JsonObject:
 def serve(implementation: Implementation, requests: BinaryIO, responses: BinaryIO) -> None:
     """Answer each line until the input ends."""
     while line := requests.readline(MAX_LINE_BYTES + 1):
-        if line.isspace():
+        if line.isspace() and len(line) <= MAX_LINE_BYTES:
             continue
         responses.write(to_json(answer(implementation, line)) + b"\n")
         responses.flush()
