@@ -5,31 +5,40 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 Figures = dict[str, Any]
 
 DPPFL = (sys.executable, "-m", "dppfl")
 
 
-def run(command: Sequence[object]) -> tuple[str, int]:
-    """The command's standard output, and its peak resident memory in bytes."""
-    arguments = list(map(str, command))
+class Finished(NamedTuple):
+    output: str
+    wall_s: float
+    cpu_s: float
+    peak_bytes: int
+    """Of resident memory."""
+
+
+def run(command: Sequence[object]) -> Finished:
+    arguments, started = list(map(str, command)), time.perf_counter()
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{output}failed: {shlex.join(arguments)}")
-    return output, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Finished(output, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak)
 
 
 def figures(*command: object) -> Figures:
     """The JSON object that the command prints, with its `peak_bytes`."""
-    output, peak = run(command)
-    return {**json.loads(output), "peak_bytes": peak}
+    finished = run(command)
+    return {**json.loads(finished.output), "peak_bytes": finished.peak_bytes}
 
 
 def bench(clients: int, params: int, *options: object) -> Figures:

@@ -21,8 +21,9 @@ def growth(card: Scorecard) -> None:
                 bench(*setting, "--profile", profile)["total_cpu_s"]
                 for setting in (base, tenfold, base)
             )
-            name = f"{profile}, ten times the {what} of 20 × 1,000,000, times the CPU"
-            card.at_most(name, large / ((before + after) / 2), 12)
+            small = (before + after) / 2
+            name = f"{profile}, ten times the {what} ({small:.2f} to {large:.2f} CPU s), times"
+            card.at_most(name, large / small, 12)
 
 
 def memory(card: Scorecard) -> None:
@@ -48,12 +49,9 @@ def waits(card: Scorecard) -> None:
         "grouping 10,000 clients of 20 preferences, CPU s", time.process_time() - started, 1
     )
 
-    def help_s() -> float:
-        started = time.perf_counter()
-        run([*DPPFL, "--help"])
-        return time.perf_counter() - started
-
-    card.at_most("dppfl --help, s", median(help_s() for _ in range(5)), 0.5)
+    helps = [run([*DPPFL, "--help"]) for _ in range(5)]
+    card.at_most("dppfl --help, CPU s", median(each.cpu_s for each in helps), 0.5)
+    card.at_most("dppfl --help, s on the clock", median(each.wall_s for each in helps), 0.5)
 
 
 def main() -> int:

@@ -121,4 +121,6 @@ class Simulation:
             return role.clipped
         # The client uploaded before a crash, and the count is not on the ledger.
         encoding = encoding_for(self._config, round, client)
-        return self._backend.mask(plan.contribute(client).update, encoding, (), ())[1]
+        # Under a key that is thrown away, so that no bare update leaves a GPU.
+        keys = [secrets.token_bytes(32)]
+        return self._backend.mask(plan.contribute(client).update, encoding, keys, ())[1]

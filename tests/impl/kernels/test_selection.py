@@ -1,4 +1,4 @@
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -7,6 +7,10 @@ import torch
 from dppfl.errors import InputError
 from dppfl.kernels import auto, select_backend
 from dppfl.kernels.backend import Encoding
+from dppfl.kernels.cpu import CpuBackend
+from dppfl.ledgers.embedded import EmbeddedLedger
+from dppfl_spec import Config
+from tests.impl.simulated import KEYS, plan_for, simulate
 
 ENCODING = Encoding(1, 100)
 
@@ -47,3 +51,12 @@ def test_auto_warns_when_a_gradient_must_leave_its_card_unmasked(monkeypatch):
     with pytest.warns(UserWarning, match="masking in host memory"):
         masked, _ = select_backend("auto").mask(update, ENCODING, [], [])
     assert masked.tolist() == [2, 2]
+
+
+def test_no_update_is_asked_for_without_a_mask_even_when_a_round_is_played_again():
+    config = Config.create(clients=3, parameters=4)
+    simulation = simulate(EmbeddedLedger.in_memory(KEYS), config)
+    with patch.object(CpuBackend, "mask", autospec=True, side_effect=CpuBackend.mask) as mask:
+        first, again = (simulation.run_round(plan_for(config)) for _ in range(2))
+    assert first.clipped == again.clipped
+    assert [bool(plus) for (_, _, _, plus, _), _ in mask.call_args_list] == [True] * 6
