@@ -37,7 +37,7 @@ CNN = Settings(
     reputation_interval=100,
     eval_interval=50,
 )
-_RECOVERY = Settings(rounds=10, batch_size=64, reputation_interval=0)
+_RECOVERY = Settings(rounds=8, batch_size=64, momentum=0.5, reputation_interval=0)
 _LEVELS = (0.2, 0.4, 0.6, 0.8, 0.9)
 _PAPER = {"mlp": (0.98, "the paper's plaintext, 98%"), "cnn": (0.9956, "the paper's 99.56%")}
 

@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from dppfl.training.datasets import load_dataset
 from dppfl.training.sources import DividedData, build_model, divide_dataset
 from experiments.options import Options
 
@@ -9,7 +10,9 @@ CLIENTS = 20
 
 
 def divide(options: Options, seed: int) -> DividedData:
-    return divide_dataset(options.dataset, clients=CLIENTS, seed=seed, data_dir=options.data_dir)
+    return divide_dataset(
+        load_dataset(options.dataset, options.data_dir), clients=CLIENTS, seed=seed
+    )
 
 
 def fully_connected(data: DividedData, seed: int) -> nn.Module:

@@ -28,7 +28,8 @@ from experiments.learning import divide, fully_connected, measured
 from experiments.options import Options
 from experiments.plotting import BLUE, ORANGE, as_percent, panels
 
-_SETTINGS = Settings(rounds=5, batch_size=64, reputation_interval=0, eval_interval=5)
+# The default momentum overshoots around the fifth round, which would blur so short a run.
+_SETTINGS = Settings(rounds=4, batch_size=64, momentum=0.5, reputation_interval=0)
 _TITLES = {
     "outsiders": "Outsiders",
     "tampering": "Tampering with uploads",

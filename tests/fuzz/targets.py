@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from dppfl.audit.embedded import audit_embedded
-from dppfl.audit.fabric import audit_blocks
+from dppfl.audit.fabric import open_audited
 from dppfl.errors import DppflError, InputError
 from dppfl.ledgers.blocks import Block, block_digest
 from dppfl.ledgers.embedded import EmbeddedLedger
@@ -158,8 +158,9 @@ class Blocks:
         return [struct.pack("<I", place) + b"\1" for place in range(0, len(self.sound), 4999)]
 
     def __call__(self, data):
-        with suppress(DppflError, InputError):
-            audit_blocks(scratch("channel.blocks", patched(self.sound, data)))
+        path = scratch("channel.blocks", patched(self.sound, data))
+        with suppress(DppflError, InputError), open_audited(path):
+            pass
 
 
 TARGETS = {"wire": Wire, "lines": Lines, "idx": Idx, "ledger": Ledger, "blocks": Blocks}

@@ -97,7 +97,7 @@ INPUTS = {
     "nesting of willingness": dppfl("train --willingness deep.json", "nested too deeply"),
     "task file": dppfl("task inspect huge", "larger than"),
     "nesting of a task": dppfl("task inspect deep.toml", "not TOML|nested"),
-    "Fabric block": dppfl("audit huge.blocks", "block"),
+    "Fabric block": dppfl("audit huge.blocks", "more than 100 MiB"),
     "known failures": suite("run --known-failures huge", "larger than"),
     "saved case": suite("replay huge", "larger than"),
     "runs in a saved case": suite("replay runs.json", "longer than 16 MiB"),

@@ -51,7 +51,7 @@ def open_audited(path: Path) -> Iterator[tuple[Audit, Callable[[str], bytes | No
             except BadBlock as fault:
                 raise AuditFailure(number, str(fault)) from None
         if blocks.end != blocks.size:
-            raise AuditFailure(len(blocks), "it is cut short; export the blocks again")
+            raise AuditFailure(len(blocks), f"{blocks.why_it_ends}; export the blocks again")
         if chain.policy is None:
             raise AuditFailure(len(blocks), f"no block defines the chaincode {blocks.chaincode!r}")
         tasks = replay(committed, state.read)

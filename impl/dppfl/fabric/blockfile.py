@@ -53,6 +53,11 @@ class BlockFile:
                 break
             self._spans.append((self.end + 4, length))
             self.end = file.seek(self.end + 4 + length)
+        self.why_it_ends = (
+            f"it claims more than {MAX_BLOCK_BYTES >> 20} MiB"
+            if length > MAX_BLOCK_BYTES
+            else "it is cut short"
+        )
         if not self._spans:
             raise InputError(f"{file.name} is cut short before its first block")
         self.chaincode = self[0].decode(errors="replace")

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from dppfl.errors import InputError
 from dppfl.training.checks import refusing_as_input
+from dppfl.training.datasets import load_dataset
 from dppfl.training.display import progress
 from dppfl.training.folder import RunFolder
 from dppfl.training.records import Summary, config_for
@@ -77,16 +78,16 @@ def _train(sources: Sources, settings: Settings, out: Path, resume: bool) -> Sum
     willingness = None
     if sources.willingness is not None:
         willingness = read_willingness(Path(sources.willingness), sources.clients)
+    dataset = load_dataset(sources.dataset, Path(sources.data_dir) if sources.data_dir else None)
 
     # torch takes seconds to import, so what can be refused without it has been.
     from dppfl.training.run import train
     from dppfl.training.sources import build_model, divide_dataset
 
     data = divide_dataset(
-        sources.dataset,
+        dataset,
         clients=sources.clients,
         seed=settings.seed,
-        data_dir=None if sources.data_dir is None else Path(sources.data_dir),
         split=sources.split,
         dirichlet_alpha=sources.dirichlet_alpha,
         validation_size=sources.validation_size,

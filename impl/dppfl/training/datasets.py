@@ -1,19 +1,27 @@
-"""The data that `--dataset` can name, as a training set and a test set."""
+"""The data that `--dataset` can name, as a training set and a test set.
+
+torch takes seconds to import, so it waits until a file has been read and found sound.
+"""
+
+from __future__ import annotations
 
 import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from tokenize import TokenError
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dppfl.errors import InputError
-from dppfl.training.examples import Examples, as_examples
 from dppfl.training.mnist import load_mnist
 from dppfl.training.naming import call_named
 from dppfl.training.splits import hold_out
+
+if TYPE_CHECKING:
+    from dppfl.training.examples import Examples
 
 MAX_NPZ_BYTES = 16 * 2**30
 _SPLIT_KEYS = ("x_train", "y_train", "x_test", "y_test")
@@ -33,12 +41,7 @@ def load_dataset(name: str, data_dir: Path | None = None) -> tuple[Examples, Exa
     if name.lower().endswith(".npz"):
         return _from_npz(Path(name))
     if ":" in name:
-        parts = call_named(name)
-        if not (isinstance(parts, tuple | list) and len(parts) == 2):
-            raise InputError(f"{name} must return a pair (training data, test data)")
-        return as_examples(parts[0], f"{name}'s training data"), as_examples(
-            parts[1], f"{name}'s test data"
-        )
+        return _from_function(name)
     raise InputError(f"dataset is {name!r}, but must be digits, mnist, FILE.npz or module:function")
 
 
@@ -49,6 +52,16 @@ def _digits() -> tuple[Examples, Examples]:
     whole = _from_arrays(digits.images[:, None] / 16, digits.target, "digits")
     rows = np.arange(len(whole))
     return whole.subset(rows[rows % _TEST_SHARE != 0]), whole.subset(rows[::_TEST_SHARE])
+
+
+def _from_function(name: str) -> tuple[Examples, Examples]:
+    from dppfl.training.examples import as_examples
+
+    parts = call_named(name)
+    if not (isinstance(parts, tuple | list) and len(parts) == 2):
+        raise InputError(f"{name} must return a pair (training data, test data)")
+    train, test = parts
+    return as_examples(train, f"{name}'s training data"), as_examples(test, f"{name}'s test data")
 
 
 def _from_npz(path: Path) -> tuple[Examples, Examples]:
@@ -87,6 +100,8 @@ def _read_npz(path: Path) -> Mapping[str, NDArray[np.generic]]:
 
 def _from_arrays(inputs: NDArray[np.generic], labels: NDArray[np.generic], what: str) -> Examples:
     """Bytes are pixels, and become 0 to 1. Other integers stay, as tokens would."""
+    from dppfl.training.examples import as_examples
+
     if inputs.dtype.kind not in "biuf" or inputs.ndim == 0:
         raise InputError(f"the inputs of {what} must be an array of numbers")
     if labels.ndim == 2 and labels.shape[1] == 1:

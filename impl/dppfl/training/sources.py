@@ -1,14 +1,12 @@
 """From the names on a command line to a model and each client's examples."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import torch
 from torch import nn
 
 from dppfl.errors import InputError
-from dppfl.training.datasets import load_dataset
 from dppfl.training.examples import Examples
 from dppfl.training.local import seeded
 from dppfl.training.models import cnn, mlp
@@ -31,17 +29,16 @@ class DividedData:
 
 
 def divide_dataset(
-    dataset: str,
+    dataset: tuple[Examples, Examples],
     *,
     clients: int,
     seed: int,
-    data_dir: Path | None = None,
     split: Literal["iid", "dirichlet"] = "iid",
     dirichlet_alpha: float = 0.5,
     validation_size: int | None = None,
 ) -> DividedData:
     """The validation set comes out of the training data: by default a tenth, up to 1,000."""
-    train, test = load_dataset(dataset, data_dir)
+    train, test = dataset
     labels = _class_numbers(train)
     classes = int(max(labels.max(), _class_numbers(test).max())) + 1
     if validation_size is None:

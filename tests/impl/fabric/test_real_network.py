@@ -13,7 +13,7 @@ from itertools import islice
 import pytest
 
 from dppfl.audit.fabric import open_audited
-from dppfl.fabric import FabricError, FabricLedger, LocalNetwork, calls
+from dppfl.fabric import FabricError, FabricLedger, LocalNetwork, Unavailable, calls
 from dppfl.fabric.connection import Connection
 from dppfl.fabric.gateway import Gateway
 from dppfl.fabric.identity import Identity, Member
@@ -81,6 +81,19 @@ def test_a_certificate_that_no_organisation_issued_is_denied_access(scene, party
     outsider = Identity(Member("Org1MSP", certificate), key)
     with pytest.raises(FabricError, match="access denied"):
         party.gateway.invoke(outsider, execute(scene.join()))
+
+
+@pytest.mark.parametrize("key", ["channel", "chaincode"])
+def test_a_misspelt_name_is_quoted_and_not_retried(party, key):
+    connection = party.connection.model_copy(update={key: "dpfl"})
+    with FabricLedger(connection, [party.identity]) as ledger:
+        for request in (
+            lambda: ledger.read("key"),
+            lambda: ledger.submit([Transaction(ledger.credentials[0], b"message")]),
+        ):
+            with pytest.raises(FabricError, match="dpfl") as failed:
+                request()
+            assert not isinstance(failed.value, Unavailable)
 
 
 def test_one_organisations_endorsement_does_not_suffice(scene, party):

@@ -138,7 +138,9 @@ def test_a_failed_download_is_not_kept_and_can_be_tried_again(mirror, spoil, wor
 @pytest.mark.parametrize("split", ["iid", "dirichlet"])
 def test_clients_and_validation_share_out_the_training_set_and_never_the_test_set(split):
     np.savez("a.npz", x_train=np.arange(100.0), y_train=np.arange(100) % 3, x_test=[-1], y_test=[0])
-    data = divide_dataset("a.npz", clients=7, seed=0, split=split, dirichlet_alpha=0.01)
+    data = divide_dataset(
+        load_dataset("a.npz"), clients=7, seed=0, split=split, dirichlet_alpha=0.01
+    )
     parts = [*data.clients, data.validation]
     assert sorted(int(part[row][0]) for part in parts for row in range(len(part))) == [*range(100)]
     assert min(map(len, data.clients)) >= 2
@@ -170,7 +172,7 @@ X, Y = points(10)
 def test_a_wrong_npz_is_refused_with_its_fault(arrays, words):
     np.savez("a.npz", **arrays)
     with pytest.raises(InputError, match=words):
-        divide_dataset("a.npz", clients=2, seed=0)
+        divide_dataset(load_dataset("a.npz"), clients=2, seed=0)
 
 
 def test_a_truncated_npz_gets_one_line():
