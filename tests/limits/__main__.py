@@ -1,7 +1,6 @@
-"""Prints how long each refusal takes, from the start of the process to its end."""
+"""Prints how long each refusal takes: a command's whole life, or a running adapter's answer."""
 
 import tempfile
-import time
 from pathlib import Path
 
 from tests.limits.oversized import INPUTS, write_files
@@ -9,6 +8,5 @@ from tests.limits.oversized import INPUTS, write_files
 with tempfile.TemporaryDirectory() as folder:
     write_files(Path(folder))
     for name, oversized in INPUTS.items():
-        started = time.perf_counter()
-        answer = oversized.run(folder).stdout.decode().strip()
-        print(f"{time.perf_counter() - started:5.2f} s  {name}: {answer[-160:]}")
+        answer, seconds = oversized.run(folder)
+        print(f"{seconds:5.2f} s  {name}: {answer.strip()[-160:]}")

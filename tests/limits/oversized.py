@@ -5,6 +5,7 @@ import resource
 import struct
 import subprocess
 import sys
+import time
 import zipfile
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from dppfl_spec import Config
 
 MEMORY_CAP = 2 * 10**9
 HUGE_FILE = 4 * 2**30
+HELLO = b'{"id": 0, "op": "hello", "input": {"version": 1}}\n'
 
 
 @dataclass(frozen=True)
@@ -22,18 +24,27 @@ class Oversized:
     stdin: bytes = b""
 
     def run(self, folder):
+        """What the command printed, and its seconds: for an adapter, those after `hello`."""
+
         def cap():
             resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
 
-        return subprocess.run(
+        started = time.perf_counter()
+        with subprocess.Popen(
             [sys.executable, "-m", *self.command],
-            input=self.stdin,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=folder,
             preexec_fn=cap,
-            timeout=300,
-        )
+        ) as process:
+            if self.stdin:
+                process.stdin.write(HELLO)
+                process.stdin.flush()
+                assert b"operations" in process.stdout.readline()
+                started = time.perf_counter()
+            answer, _ = process.communicate(self.stdin, timeout=300)
+        return answer.decode(), time.perf_counter() - started
 
 
 def write_files(folder):

@@ -14,6 +14,6 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("name", INPUTS)
 def test_input_past_a_limit_is_refused_in_one_line_within_two_gigabytes(name, folder):
-    (answer,) = INPUTS[name].run(folder).stdout.decode().splitlines()
+    (answer,) = INPUTS[name].run(folder)[0].splitlines()
     assert re.search(INPUTS[name].refusal, answer)
     assert not (folder / "runs").exists()

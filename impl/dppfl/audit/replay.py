@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from dppfl.errors import DppflError
 from dppfl.keys import Keys
-from dppfl_reference import Replay, TaskState
 from dppfl_spec import (
     Chunk,
     Create,
@@ -25,6 +25,9 @@ from dppfl_spec import (
     chunk_digest,
     parse,
 )
+
+if TYPE_CHECKING:
+    from dppfl_reference import TaskState
 
 
 class AuditFailure(DppflError):
@@ -94,6 +97,9 @@ def replay(
 
 class _Auditor:
     def __init__(self, read: Callable[[str], bytes | None], pruned: Mapping[bytes, int]) -> None:
+        # galois takes seconds to load, which a file that cannot be read should not wait for.
+        from dppfl_reference import Replay
+
         self._read = read
         self._pruned = pruned
         self.contract = Replay(self._is_pruned, self._recorded_tally)
@@ -139,7 +145,7 @@ class _Auditor:
             raise _Mismatch(f"party {sender}'s vector in round {chunk.round} {fault}")
         return payload
 
-    def _check_aggregate(self, keys: Keys, state: TaskState, message: Sum) -> None:
+    def _check_aggregate(self, keys: Keys, state: "TaskState", message: Sum) -> None:
         place = message.round, message.step, message.index
         tally = state.tallies[place]
         self._expect(keys.tally(*place), tally.to_bytes(), f"tally of round {message.round}")
@@ -148,7 +154,7 @@ class _Auditor:
             if chunk_digest(stored or b"") != tally.digest:
                 raise _Mismatch(f"the stored aggregate of round {message.round} is wrong")
 
-    def conclude(self, state: TaskState) -> AuditedTask:
+    def conclude(self, state: "TaskState") -> AuditedTask:
         task_id = state.config.task_id
         keys = Keys(task_id)
         self._expect(keys.config, state.config.to_bytes(), "configuration")

@@ -15,7 +15,6 @@ from dppfl.deployment.taskfile import (
 from dppfl.deployment.waiting import PatientLedger, log
 from dppfl.errors import DppflError, InputError, require_extra
 from dppfl.ledgers.blocks import credential_of
-from dppfl.ledgers.embedded import EmbeddedLedger
 from dppfl.ledgers.interface import Ledger
 from dppfl.view import View
 from dppfl_spec import Create, Rebind, Refusal, Role, parse
@@ -82,6 +81,9 @@ class Link:
         file = task_file.parent / self.task.ledger_file
         if not create and not file.exists():
             raise InputError(f"there is no ledger at {file}: `dppfl task create` makes it")
+        # Its kernels take a second to load, which a wrong task file should not wait for.
+        from dppfl.ledgers.embedded import EmbeddedLedger
+
         self.ledger = EmbeddedLedger.open(file, keys, create=create)
 
     def view(self) -> View:

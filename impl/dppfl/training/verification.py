@@ -8,7 +8,6 @@ from pathlib import Path
 from dppfl.audit.embedded import audit_embedded
 from dppfl.audit.replay import Audit, AuditedTask
 from dppfl.errors import DppflError, InputError, require_extra
-from dppfl.ledgers.embedded import EmbeddedLedger
 from dppfl.results import read_mean
 from dppfl.training.folder import RunFolder
 from dppfl.training.records import RoundMetrics, Summary
@@ -81,6 +80,8 @@ def _audited(path: Path, on_fabric: bool) -> Iterator[tuple[Audit, Read]]:
         with open_audited(path) as audited:
             yield audited
     else:
+        from dppfl.ledgers.embedded import EmbeddedLedger
+
         audit = audit_embedded(path)
         # Aggregates are read by their digests, so they cannot change after the audit.
         with closing(EmbeddedLedger.open(path)) as ledger:
