@@ -38,7 +38,7 @@ class Row:
 
 def measure(options: Options) -> list[Row]:
     base = replace(_SETTINGS, rounds=3, batch_size=10) if options.quick else _SETTINGS
-    rows = []
+    rows: list[Row] = []
     for seed in range(1 if options.quick else 3):
         data, settings = divide(options, seed), replace(base, seed=seed)
         if not rows:

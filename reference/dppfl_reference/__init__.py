@@ -5,7 +5,6 @@ from dppfl_reference.contract.state import TaskState
 from dppfl_reference.contract.transactions import Contract
 from dppfl_reference.member import member_step
 from dppfl_reference.party import Board, Party
-from dppfl_reference.replay import Replay
 from dppfl_reference.whole_round import Sent, run_round
 
 __all__ = [
@@ -13,7 +12,6 @@ __all__ = [
     "ClientInput",
     "Contract",
     "Party",
-    "Replay",
     "Sent",
     "TaskState",
     "client_step",

@@ -5,13 +5,13 @@ OpenSSL is quicker. Numba has no vector type, so the batch is written as LLVM in
 """
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.base import BaseContext
-from numba.core.cgutils import get_or_insert_function
-from numba.core.typing import Signature
+from numba.core.typing.templates import Signature
 from numba.extending import intrinsic
 
 from dppfl.kernels.backend import Elements, Q
@@ -34,7 +34,7 @@ def _repeat(code: ir.IRBuilder, word: ir.Value) -> ir.Value:
 
 def _call(code: ir.IRBuilder, name: str, *vectors: ir.Value) -> ir.Value:
     kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-    return code.call(get_or_insert_function(code.module, kind, f"llvm.{name}.v16i32"), vectors)
+    return code.call(code.module.declare_intrinsic(f"llvm.{name}.v16i32", fnty=kind), vectors)
 
 
 def _chacha(code: ir.IRBuilder, key: Sequence[ir.Value], counter: ir.Value) -> list[ir.Value]:
@@ -94,8 +94,7 @@ def _emit_batch(
     return code.icmp_unsigned("!=", found, found.type(0))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_batch(
+def _type_batch(
     _: object,
     total: types.Type,
     words: types.Type,
@@ -105,6 +104,11 @@ def _add_batch(
     flip: types.Type,
 ) -> tuple[Signature, Callable[..., ir.Value]]:
     return types.boolean(total, words, key, types.int64, types.uint32, types.uint32), _emit_batch
+
+
+_add_batch = cast(
+    Callable[[Elements, Elements, Elements, int, int, int], bool], intrinsic(_type_batch)
+)
 
 
 @loop((WRITTEN, WRITTEN, READ, types.int64, types.uint32))

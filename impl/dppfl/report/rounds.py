@@ -22,7 +22,8 @@ _ABORTS = {
 
 
 def round_by_round(run: Run) -> Element:
-    listed, mentions = [], 0
+    listed: list[RoundMetrics] = []
+    mentions = 0
     for metrics in sorted(run.history, key=lambda each: not _is_eventful(each))[:_MOST_ROUNDS]:
         mentions += len(metrics.invited) + len(metrics.lost)
         if listed and mentions > _MOST_MENTIONS:
