@@ -42,8 +42,9 @@ def _who_is_included(config: Config, task: Task, plan: RoundPlan) -> Round:
         if round.phase is Phase.JOIN:
             round = transitions.after_join(config, round, task.reputations, heard, plan.willingness)
         elif round.phase is Phase.VERIFY:
-            # Whoever is heard here also forwarded its shares, so a quorum can rebuild any mask.
-            round = transitions.after_verify(config, round, dict.fromkeys(heard, ()))
+            holders = sum(plan.is_present(member, Phase.RECOVER) for member in round.members)
+            lost_masks = round.missing if holders < config.threshold else ()
+            round = transitions.after_verify(config, round, dict.fromkeys(heard, lost_masks))
         elif round.phase is Phase.RELEASE:
             has_quorum = len(heard) >= config.quorum
             round = transitions.finish(round, Outcome.APPLIED if has_quorum else Outcome.ABANDONED)

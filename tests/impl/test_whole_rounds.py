@@ -1,7 +1,7 @@
 """Whole rounds of the implementation, held equal to the reference's and to plain aggregation."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dppfl.kernels.cpu import CpuBackend
@@ -35,8 +35,16 @@ def scripts(draw):
     return task, rows, draw(st.lists(gone, min_size=2, max_size=2))
 
 
+TOO_FEW_SHARES_OF_A_MASK = (
+    {"clients": 4, "committee_size": 4, "threshold": 3},
+    {client: {} for client in range(4)},
+    [{0: Phase.OPEN, 4: Phase.JOIN, 5: Phase.DEAL}],
+)
+
+
 @settings(max_examples=60)
 @given(scripts())
+@example(TOO_FEW_SHARES_OF_A_MASK)
 def test_rounds_equal_the_reference_and_plain_aggregation(script):
     task, rows, dropouts = script
     scene = Scene(**task)

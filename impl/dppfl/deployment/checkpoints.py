@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 
 from dppfl.errors import DppflError, InputError
-from dppfl.training.folder import write_whole
+from dppfl.files import write_whole
 from dppfl.training.state import ModelState
 
 FORMAT_VERSION = 1

@@ -1,8 +1,5 @@
 """A party's folder, which only its owner can read, and its key for the embedded ledger."""
 
-import os
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -10,7 +7,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dppfl.errors import InputError
-from dppfl.training.folder import write_whole
+from dppfl.files import write_once, write_whole
 
 KEY_FILE = "key.pem"
 CREDENTIAL_FILE = "credential.txt"
@@ -26,22 +23,6 @@ def make_folder(folder: Path) -> None:
 def require_private(path: Path) -> None:
     if path.stat().st_mode & 0o077:
         raise InputError(f"{path} is open to other users: run chmod 600 on it")
-
-
-def write_once(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Make a file, whole or not at all. One that is already there stays."""
-    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-        draft.write(data)
-        draft.flush()
-        os.fsync(draft.fileno())
-        Path(draft.name).chmod(mode)
-        with suppress(FileExistsError):
-            os.link(draft.name, path)
-    descriptor = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def make_key(folder: Path) -> Ed25519PrivateKey:

@@ -13,14 +13,13 @@ from torch.utils.data import ConcatDataset
 
 from dppfl.deployment.checkpoints import read_checkpoint, write_checkpoint
 from dppfl.deployment.client import Values
-from dppfl.deployment.folder import write_once
 from dppfl.deployment.runner import FinishedRound, Runner
 from dppfl.deployment.taskfile import TaskFile, Training, config_of, read_task_file
 from dppfl.deployment.waiting import log
 from dppfl.errors import DppflError, InputError
+from dppfl.files import write_once, write_whole
 from dppfl.training.datasets import load_dataset
 from dppfl.training.examples import Examples, as_examples
-from dppfl.training.folder import write_whole
 from dppfl.training.local import LocalTrainer
 from dppfl.training.modules import initial_state, load_module, serialize_module
 from dppfl.training.optimizers import optimizer_for

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from dppfl.deployment.folder import make_folder, require_private, write_once
+from dppfl.deployment.folder import make_folder, require_private
 from dppfl.errors import DppflError, InputError
+from dppfl.files import write_once
 from dppfl_spec import Outgoing, Phase, Round, parse, serialize
 from dppfl_spec.constants import SEED_BYTES
 

@@ -2,20 +2,20 @@
 
 import fcntl
 import json
-import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError
 
 from dppfl.errors import DppflError, InputError
+from dppfl.files import PARTIAL, descriptor_of, write_synced, write_whole
 from dppfl.training.optimizers import optimizer_for
 from dppfl.training.records import FORMAT_VERSION, RoundMetrics, Setup, Summary
 from dppfl.training.state import ModelState
@@ -23,7 +23,6 @@ from dppfl.training.tensors import read_tensors
 from dppfl_spec import Task
 
 _Stored = TypeVar("_Stored", bound=BaseModel)
-_PARTIAL = ".dppfl-partial"
 _MAX_RECORD_BYTES = 64 * 2**20
 
 
@@ -83,7 +82,7 @@ class RunFolder:
         if self.setup_file.exists():
             if not resume:
                 raise InputError(f"{self.path} holds a run: resume it, or choose another folder")
-        elif self.path.exists() and {entry.name for entry in self.path.iterdir()} - {_PARTIAL}:
+        elif self.path.exists() and {entry.name for entry in self.path.iterdir()} - {PARTIAL}:
             raise InputError(f"{self.path} is not empty and holds no run: choose another folder")
 
     @contextmanager
@@ -91,7 +90,7 @@ class RunFolder:
         """The system drops the lock when its process dies, so none is ever stale."""
         self.refuse_if_used(resume)
         self.path.mkdir(parents=True, exist_ok=True)
-        with _descriptor(self.path) as descriptor:
+        with descriptor_of(self.path) as descriptor:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -118,7 +117,7 @@ class RunFolder:
 
     def record_round(self, metrics: RoundMetrics, checkpoint: Checkpoint) -> None:
         """The checkpoint comes last, and is what makes the round count."""
-        _write_synced(self.metrics_file, "ab", metrics.model_dump_json().encode() + b"\n")
+        write_synced(self.metrics_file, "ab", metrics.model_dump_json().encode() + b"\n")
         state = checkpoint.state
         arrays = {
             "values": state.values,
@@ -163,34 +162,6 @@ class RunFolder:
     def _private_folder(self) -> Path:
         self._private.mkdir(mode=0o700, exist_ok=True)
         return self._private
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    partial = path.with_name(_PARTIAL)
-    _write_synced(partial, "wb", content)
-    partial.replace(path)
-    with _descriptor(path.parent) as descriptor:
-        os.fsync(descriptor)
-
-
-def _write_synced(path: Path, mode: Literal["wb", "ab"], content: bytes) -> None:
-    try:
-        with path.open(mode) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        # A failed write names no file, and the user must know which disk is full.
-        raise OSError(error.errno, error.strerror, str(path.parent)) from None
-
-
-@contextmanager
-def _descriptor(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def _bounded(path: Path) -> bytes:

@@ -11,9 +11,10 @@ import torch
 from torch import nn
 
 from dppfl.errors import DppflError, InputError
+from dppfl.files import write_whole
 from dppfl.training.checks import check_weights, refusing_as_input
 from dppfl.training.examples import Examples
-from dppfl.training.folder import RunFolder, write_whole
+from dppfl.training.folder import RunFolder
 from dppfl.training.local import forward, seeded
 from dppfl.training.modules import initial_state, load_module, serialize_module
 from dppfl.training.optimizers import optimizer_for

@@ -13,10 +13,11 @@ from torch import nn
 
 from dppfl.contract.transitions import new_task
 from dppfl.errors import DppflError, InputError, require_extra
+from dppfl.files import write_whole
 from dppfl.kernels import select_backend
 from dppfl.training.aggregators import open_aggregator
 from dppfl.training.examples import Data, as_examples
-from dppfl.training.folder import Checkpoint, RunFolder, write_whole
+from dppfl.training.folder import Checkpoint, RunFolder
 from dppfl.training.local import LocalTrainer, Loss
 from dppfl.training.modules import load_module, serialize_module
 from dppfl.training.preparation import begin, materialise, set_up

@@ -328,7 +328,8 @@ def test_pruning_keeps_the_latest_vectors_and_every_aggregate(tmp_path):
 
 def test_after_a_rebind_the_new_key_takes_part_and_the_old_one_is_refused(tmp_path):
     site = Site(tmp_path)
-    (tmp_path / "c0").rename(tmp_path / "old")
+    (tmp_path / "old").mkdir()
+    (tmp_path / "c0/key.pem").rename(tmp_path / "old/key.pem")
     for _ in range(2):
         site.operate(operator.rebind, "c0", credential_of(make_key(tmp_path / "c0")))
     with pytest.raises(InputError, match="not on the task's roster"):

@@ -1,0 +1,55 @@
+"""Writes that leave a file whole or as it was, whenever the process or the machine dies."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+PARTIAL = ".dppfl-partial"
+"""What a write that was cut off leaves in its folder."""
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    partial = path.with_name(PARTIAL)
+    write_synced(partial, "wb", content)
+    partial.replace(path)
+    _sync(path.parent)
+
+
+def write_once(path: Path, content: bytes, mode: int = 0o600) -> None:
+    """A file that is already there stays."""
+    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+        draft.write(content)
+        draft.flush()
+        os.fsync(draft.fileno())
+        Path(draft.name).chmod(mode)
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+    _sync(path.parent)
+
+
+def write_synced(path: Path, mode: Literal["wb", "ab"], content: bytes) -> None:
+    try:
+        with path.open(mode) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        # A failed write names no file, and the user must know which disk is full.
+        raise OSError(error.errno, error.strerror, str(path.parent)) from None
+
+
+@contextmanager
+def descriptor_of(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _sync(folder: Path) -> None:
+    with descriptor_of(folder) as descriptor:
+        os.fsync(descriptor)
