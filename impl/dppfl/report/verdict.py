@@ -38,7 +38,7 @@ def audit(folder: RunFolder, run: Run) -> Verdict:
     except DppflError as error:
         return Verdict("failed", str(error))
     ledger, task = audited.ledger, audited.task
-    pruned = f" ({task.pruned_through:,} are pruned)" if task.pruned_through else ""
+    pruned = f" ({task.pruned_through:,} pruned)" if task.pruned_through else ""
     model = "the final model is the one that they give"
     if not audited.finished:
         model = "the run has no final model to compare yet"
