@@ -187,7 +187,8 @@ def main() -> None:
         if not sys.argv[1:]:
             print(error.format_message())
             sys.exit(2)
-        _fail(error.format_message(), 2)
+        needs_dashes = sys.argv[1] in ("run", "replay") and "--" not in sys.argv
+        _fail(error.format_message() + needs_dashes * " (put -- before the adapter's command)", 2)
     except InputError as error:
         _fail(error, 2)
     except OSError as error:

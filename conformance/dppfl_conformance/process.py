@@ -104,7 +104,8 @@ class _Child:
                 command, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
             )
         except OSError as error:
-            raise InputError(f"cannot run {command[0]!r}: {error.strerror}") from None
+            advice = "; give its words apart, with no quotes" if " " in command[0] else ""
+            raise InputError(f"cannot run {command[0]!r}: {error.strerror}{advice}") from None
         assert process.stdin and process.stdout and process.stderr
         self._stdin, self._stdout, self._stderr = process.stdin, process.stdout, process.stderr
         self._selector = selectors.DefaultSelector()

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Generic, Literal, TypeGuard, TypeVar, cast
@@ -18,7 +18,7 @@ from dppfl.plan import RoundPlan
 from dppfl.results import RoundResult
 from dppfl.roles.client import Contribution
 from dppfl.simulation import Simulation
-from dppfl.training.checks import check_weights, refusing_as_input
+from dppfl.training.checks import Weights, check_weights, refusing_as_input
 from dppfl.training.tensors import Reals, round_to
 from dppfl_spec import Config, Profile
 
@@ -49,7 +49,7 @@ class Average(Generic[Update]):
 
 def secure_average(
     updates: Sequence[Update],
-    weights: Sequence[int] | None = None,
+    weights: Weights | None = None,
     *,
     clip_range: float = 8.0,
     profile: Literal["paper", "summed"] = "paper",
@@ -61,6 +61,8 @@ def secure_average(
     An update is an array or tensor, a list of them, or a dict of them. Raises `InputError`,
     naming the client and tensor, for NaN, infinity or a mismatch. Warns if values were clipped.
     """
+    if isinstance(updates, Mapping) or not isinstance(updates, Sized):
+        raise InputError(f"updates is a {type(updates).__name__}, but must be a list of updates")
     if len(updates) < max(min_included, 2):
         hint = " (min_included=2 allows 2, but each then learns the other's)" * (len(updates) == 2)
         raise InputError(f"a mean needs {max(min_included, 2)} updates, not {len(updates)}{hint}")
@@ -127,12 +129,19 @@ def _entries(update: object, client: int) -> dict[str, object]:
     else:
         named = {_WHOLE_UPDATE: update}
     for name, entry in named.items():
+        if isinstance(entry, np.ma.MaskedArray):
+            raise InputError(f"{name} of client {client} is a masked array: fill it first")
         if not _is_tensor(entry):
             try:
                 named[name] = np.asarray(entry)
             except ValueError:
                 raise InputError(f"{name} of client {client} has rows of unequal length") from None
         dtype = _dtype(named[name])
+        if dtype == "object":
+            raise InputError(
+                f"{name} of client {client} is a {type(entry).__name__}, but an update is an "
+                "array of numbers, or a flat list or dict of them, such as a state_dict()"
+            )
         if dtype not in _FLOATS and not dtype.startswith(("int", "uint", "bool")):
             raise InputError(f"{name} of client {client} is {dtype}, which cannot be averaged")
     return named

@@ -173,6 +173,12 @@ class Config(Record):
         _within("the number of weights", len(weights), clients, clients)
         participants = clients if max_participants is None else max_participants
         _within("max_participants", participants, 2, clients)
+        require(
+            min_included <= participants,
+            Code.BAD_CONFIG,
+            f"min_included is {min_included}, but a round has only {participants} clients: raise "
+            "clients or max_participants, or lower it; of 2 clients each learns the other's update",
+        )
         _within("reputation_alpha", reputation_alpha, 0, constants.MAX_ALPHA // REPUTATION_ONE)
         bits = _fraction_bits(clip_range, participants, fraction_bits)
         if min_members is None:

@@ -128,8 +128,8 @@ def as_text(report: Report, replays: Mapping[str, str]) -> str:
     ]
     others = [f"FAIL {headline(r)}" for r in report.having(Verdict.FAILED) if r not in shown]
     parts.append("\n".join(others))
-    parts += [f"PROBLEM {describe_problem(problem)}" for problem in report.problems]
     parts.append("\n".join(f"{lv:<11} {counts(report, lv)}" for lv in Level if counts(report, lv)))
     wrapped = (textwrap.fill(f"{k}: {v}", 100, break_on_hyphens=False) for k, v in gaps(report))
     parts.append("\n".join(wrapped))
+    parts += [f"PROBLEM {describe_problem(problem)}" for problem in report.problems]
     return "\n\n".join(filter(None, [*parts, conclusion(report)])) + "\n"

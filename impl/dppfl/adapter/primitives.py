@@ -13,6 +13,7 @@ from dppfl.polynomials import evaluate, lagrange_weights
 from dppfl.reputation import next_reputations
 from dppfl.results import decode_mean, error_bound
 from dppfl.roles.attempt import Board
+from dppfl.training.optimizers import Optimizer
 from dppfl_spec import MODULUS, Code, Config, Refusal, parse_elements
 from dppfl_spec import operations as ops
 from dppfl_spec.operations.wire import header_of
@@ -56,6 +57,7 @@ def offer_host_primitives(adapter: ops.Adapter) -> None:
     adapter.offers(ops.DERIVE)(_derive)
     adapter.offers(ops.DECODE)(_decode)
     adapter.offers(ops.MEAN)(_mean)
+    adapter.offers(ops.UPDATE_MODEL)(_update_model)
     adapter.offers(ops.GROUP)(_group)
     adapter.offers(ops.REPUTATION)(_reputation)
     adapter.offers(ops.SHAMIR_SHARE)(_shamir_share)
@@ -89,6 +91,13 @@ def _mean(given: ops.MeanInput) -> ops.MeanOutput:
     mean = decode_mean(config, round, lambda index: elements[config.chunk(index)])
     bound = struct.pack("<d", error_bound(config, round))
     return ops.MeanOutput(values=mean.tobytes(), error_bound=bound)
+
+
+def _update_model(given: ops.UpdateModelInput) -> ops.ValuesOutput:
+    optimizer = Optimizer(learning_rate=struct.unpack("<d", given.learning_rate)[0])
+    model, mean = np.frombuffer(given.model, "<f8"), np.frombuffer(given.mean, "<f8")
+    stepped, _ = optimizer.step(model, optimizer.new_moments(model.size), mean, 0)
+    return ops.ValuesOutput(values=stepped.tobytes())
 
 
 def _group(given: ops.GroupInput) -> ops.GroupOutput:

@@ -4,12 +4,20 @@ import importlib
 import io
 import pkgutil
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from dppfl.cli import commands
 from dppfl.errors import DppflError, InputError
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("dppfl", version("dppfl"))
+        raise typer.Exit
 
 
 def build_app() -> typer.Typer:
@@ -22,7 +30,11 @@ def build_app() -> typer.Typer:
     )
 
     @app.callback()
-    def dppfl() -> None:
+    def dppfl(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+        ] = False,
+    ) -> None:
         """Privacy-preserving federated learning with dynamic groups and a ledger."""
 
     for module in pkgutil.iter_modules(commands.__path__):

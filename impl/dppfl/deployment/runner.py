@@ -154,7 +154,8 @@ class Runner:
     def _report(self, round: Round) -> None:
         applied = round.outcome is Outcome.APPLIED
         detail = f"{len(round.included)} clients" if applied else ", ".join(round.aborts)
-        log.info("round %d: %s%s", round.number, round.outcome, detail and f" ({detail})")
+        detail = detail and f" ({detail})"
+        log.info("%s: round %d: %s%s", self.name, round.number, round.outcome, detail)
 
 
 class Speaker(Runner):

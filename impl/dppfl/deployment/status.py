@@ -59,7 +59,9 @@ class TaskStatus:
                 lines.append(f"  included: {', '.join(round.included)}")
             if round.dissenters:
                 lines.append(f"  wrong releases from: {', '.join(round.dissenters)}")
-        if self.waiting_for:
+        if self.status is Status.READY and self.rounds >= self.rounds_planned:
+            lines.append("every round is over; the operator may close it with `dppfl task end`")
+        elif self.waiting_for:
             lines.append(f"waiting for: {', '.join(self.waiting_for)}")
         return lines
 

@@ -3,14 +3,20 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Real
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dppfl.errors import InputError
 from dppfl_spec import Code, Refusal
 
+Weights: TypeAlias = Sequence[int] | NDArray[np.int32] | NDArray[np.int64]
+
 _LARGEST_WEIGHT = 2**32 - 1
 
 
-def check_weights(weights: Sequence[object], clients: int) -> tuple[int, ...]:
+def check_weights(weights: Weights, clients: int) -> tuple[int, ...]:
     if len(weights) != clients:
         raise InputError(f"there are {len(weights)} weights for {clients} clients")
     if not any(weights):

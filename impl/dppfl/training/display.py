@@ -57,7 +57,7 @@ def _warnings(metrics: RoundMetrics, settings: Settings) -> Iterator[tuple[str, 
         yield "failed", f"nothing was applied: {', '.join(metrics.aborts)}"
     for lost in metrics.lost:
         if lost.reason == "NOT_FINITE":
-            yield lost.explanation, f"client {lost.client} {lost.explanation}"
+            yield lost.explanation, f"client {lost.client} {lost.explanation} (lower the rate)"
 
 
 def describe(summary: Summary, settings: Settings, folder: Path) -> str:

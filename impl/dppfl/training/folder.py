@@ -48,6 +48,8 @@ class RunFolder:
         self._checkpoint = self._private / "checkpoint.safetensors"
 
     def setup(self) -> Setup:
+        if not self.path.exists():
+            raise InputError(f"{self.path} does not exist")
         if not self.setup_file.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.setup_file.name}")
         content = _bounded(self.setup_file)

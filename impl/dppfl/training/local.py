@@ -160,7 +160,13 @@ class LocalTrainer:
         targets = _placed(targets, self._trained[0])
         if self._loss is not None:
             return self._loss(outputs, targets)
-        targets = targets if targets.is_floating_point() else targets.long()
+        if not targets.is_floating_point():
+            targets = targets.long()
+        elif not _are_probabilities(targets):
+            raise InputError(
+                "the targets are neither whole class numbers nor probabilities of classes, "
+                "so pass a loss, such as loss=torch.nn.MSELoss()"
+            )
         return functional.cross_entropy(outputs, targets, label_smoothing=smoothing)
 
     @torch.no_grad()
@@ -201,6 +207,13 @@ def forward(module: nn.Module, inputs: object, like: torch.Tensor) -> torch.Tens
 
 def _placed(tensor: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     return tensor.to(like.device, like.dtype if tensor.is_floating_point() else tensor.dtype)
+
+
+def _are_probabilities(targets: torch.Tensor) -> bool:
+    """Cross-entropy takes any floats for these, and is always 0 over a single class."""
+    if targets.ndim < 2 or targets.shape[1] < 2:
+        return False
+    return bool((targets >= 0).all() and ((targets.sum(1) - 1).abs() < 0.05).all())
 
 
 def _correct(outputs: object, targets: torch.Tensor) -> float | None:

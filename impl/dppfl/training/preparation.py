@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 
@@ -12,7 +12,7 @@ from torch import nn
 
 from dppfl.errors import DppflError, InputError
 from dppfl.files import write_whole
-from dppfl.training.checks import check_weights, refusing_as_input
+from dppfl.training.checks import Weights, check_weights, refusing_as_input
 from dppfl.training.examples import Examples
 from dppfl.training.folder import RunFolder
 from dppfl.training.local import forward, seeded
@@ -38,6 +38,15 @@ def _trial(data: str) -> Iterator[None]:
         raise InputError(f"the model fails on {data}: {type(error).__name__}: {error}") from error
 
 
+def check_kinds(model: object, settings: object, loss: object) -> None:
+    if not isinstance(model, nn.Module):
+        raise InputError(f"model must be a torch.nn.Module, not {type(model).__name__}")
+    if not isinstance(settings, Settings):
+        raise InputError(f"settings must be a dppfl.Settings, not {type(settings).__name__}")
+    if isinstance(loss, type):
+        raise InputError(f"loss is the class {loss.__name__}: pass {loss.__name__}() instead")
+
+
 def materialise(model: nn.Module, examples: Examples, settings: Settings) -> None:
     """Lazy modules make their tensors on their first batch."""
     parameter = next(model.parameters(), None)
@@ -50,7 +59,7 @@ def materialise(model: nn.Module, examples: Examples, settings: Settings) -> Non
 def set_up(
     model: nn.Module,
     federation: Federation,
-    weights: str | Sequence[int],
+    weights: str | Weights,
     labels: Mapping[str, str | int | float | None],
 ) -> Setup:
     """Try everything that could be wrong, while there is still nothing on disk."""

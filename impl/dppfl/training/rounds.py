@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import torch
 
+from dppfl.errors import InputError
 from dppfl.plan import RoundPlan
 from dppfl.roles.client import Contribution
 from dppfl.training.aggregators import Aggregator
@@ -87,6 +88,8 @@ class _Updates:
         if federation.transform is None or update.not_finite is not None:
             return update
         vector = federation.transform(self._number, client, update.vector)
+        if not isinstance(vector, torch.Tensor) or vector.shape != update.vector.shape:
+            raise InputError("transform must return a tensor of the update's shape")
         return replace(update, vector=vector, not_finite=first_not_finite(vector, state))
 
 

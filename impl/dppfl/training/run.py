@@ -16,11 +16,12 @@ from dppfl.errors import DppflError, InputError, require_extra
 from dppfl.files import write_whole
 from dppfl.kernels import select_backend
 from dppfl.training.aggregators import open_aggregator
+from dppfl.training.checks import Weights
 from dppfl.training.examples import Data, as_examples
 from dppfl.training.folder import Checkpoint, RunFolder
 from dppfl.training.local import LocalTrainer, Loss
 from dppfl.training.modules import load_module, serialize_module
-from dppfl.training.preparation import begin, materialise, set_up
+from dppfl.training.preparation import begin, check_kinds, materialise, set_up
 from dppfl.training.records import RoundMetrics, Setup, Summary, TrainingResult
 from dppfl.training.rounds import Federation, Transform, play_round
 from dppfl.training.settings import Settings
@@ -37,7 +38,7 @@ def train(
     loss: Loss | None = None,
     validation: Data | None = None,
     test: Data | None = None,
-    weights: Literal["equal", "size"] | Sequence[int] = "equal",
+    weights: Literal["equal", "size"] | Weights = "equal",
     willingness: Willingness | None = None,
     transform: Transform | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -54,6 +55,7 @@ def train(
     run fails.
     """
     settings = settings or Settings()
+    check_kinds(model, settings, loss)
     if resume and out is None:
         raise InputError("resume needs the folder of the run, in out")
     if settings.ledger == "fabric":

@@ -63,7 +63,9 @@ def divide_dataset(
 
 def build_model(name: str, input_shape: tuple[int, ...], classes: int, seed: int) -> nn.Module:
     if name not in _BUILT_IN and ":" not in name:
-        raise InputError(f"model is {name!r}, but must be mlp, cnn or module:function")
+        raise InputError(
+            f"model is {name!r}, but must be mlp, cnn, module:function or file.py:function"
+        )
     with seeded(derive(seed, "model")):
         if name in _BUILT_IN:
             return _BUILT_IN[name](input_shape, classes)

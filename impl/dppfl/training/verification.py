@@ -20,6 +20,7 @@ Read = Callable[[str], bytes | None]
 
 # Not imported, since its module needs the fabric extra.
 _FABRIC_MAGIC = b"dppfl fabric blocks"
+_SQLITE_MAGIC = b"SQLite format 3"
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,10 @@ def audit_run(folder: RunFolder) -> RunAudit:
 def audit_ledger(path: Path) -> Audit:
     """A ledger alone, such as a deployed task's, of either kind."""
     with path.open("rb") as file:
-        on_fabric = file.read(len(_FABRIC_MAGIC)) == _FABRIC_MAGIC
-    with _audited(path, on_fabric) as (audit, _):
+        start = file.read(len(_FABRIC_MAGIC))
+    if not start.startswith((_FABRIC_MAGIC, _SQLITE_MAGIC)):
+        raise InputError(f"{path} is neither a ledger nor a file of Fabric blocks")
+    with _audited(path, start == _FABRIC_MAGIC) as (audit, _):
         return audit
 
 

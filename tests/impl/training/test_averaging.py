@@ -122,11 +122,19 @@ def test_a_wrong_setting_is_named(options, words):
         ({"v": np.ones(2)}, "w is absent for client 2"),
         ({"w": np.ones(2, complex)}, "complex128, which cannot be averaged"),
         ({"w": [[1.0], [1.0, 2.0]]}, "rows of unequal length"),
+        ({"w": np.ma.array([1.0, 2.0], mask=[0, 1])}, "masked array"),
+        ({"w": {"nested": np.ones(2)}}, "w of client 2 is a dict, but an update is"),
     ],
 )
 def test_an_update_unlike_the_others_is_named(odd, words):
     with pytest.raises(InputError, match=words):
         secure_average([{"w": np.ones(2)}, {"w": np.ones(2)}, odd])
+
+
+@pytest.mark.parametrize("kind", [iter, lambda updates: dict(enumerate(updates))])
+def test_updates_that_are_not_a_list_are_named(kind):
+    with pytest.raises(InputError, match="must be a list of updates"):
+        secure_average(kind([np.ones(2)] * 3))
 
 
 def test_two_clients_are_averaged_only_on_request_since_each_learns_the_others_update():

@@ -245,6 +245,11 @@ def test_updates_that_do_not_fit_in_memory_are_computed_again_to_the_same_bits(m
         ({"with_": {"weights": [0] * 4}}, "all weights are zero"),
         ({"with_": {"willingness": {0: {4: 1}}}}, "clients are 0 to 3"),
         ({"with_": {"network": "somewhere"}}, "only when the ledger is fabric"),
+        ({"clients": [(np.ones((5, 3)), np.ones((5, 1)))] * 3}, "pass a loss"),
+        ({"clients": [(np.ones((5, 3)), np.ones((5, 2)))] * 3}, "pass a loss"),
+        ({"with_": {"loss": nn.MSELoss}}, r"pass MSELoss\(\) instead"),
+        ({"model": linear}, "must be a torch.nn.Module, not function"),
+        ({"sample": 2}, "raise clients or sample"),
         ({"model": nn.ReLU()}, "no parameter to train"),
         ({"model": linear().requires_grad_(False)}, "no parameter to train"),
         ({"shift": 1}, "need floating-point images"),
@@ -257,6 +262,11 @@ def test_wrong_input_is_named_before_anything_is_written(arguments, words, tmp_p
     with pytest.raises(InputError, match=words):
         train(**arguments | {"with_": options})
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_transform_that_returns_nothing_is_named():
+    with pytest.raises(InputError, match="transform must return"):
+        train(with_={"transform": lambda number, client, update: None})
 
 
 def test_numpy_scalars_are_taken_as_settings():

@@ -76,7 +76,7 @@ def _as_text(ledger: "Audit", tasks: Sequence["AuditedTask"], run: "RunAudit | N
         ("Last block", ledger.head.hex()),
     ]
     for task in tasks:
-        replayed = f"{len(task.rounds):,} rounds of task {task.task_id.hex()[:16]}"
+        replayed = f"{_rounds(range(1, len(task.rounds) + 1))} of task {task.task_id.hex()[:16]}"
         rows.append(("Replayed", f"{replayed}, through the reference contract"))
         rows.append(("Summed again", _rounds(task.summed_again)))
         if task.pruned_through:

@@ -61,6 +61,11 @@ def model(task_file: options.TaskFile, as_json: options.AsJson = False) -> None:
         state = make_initial_model(task, task_file)
     parameters, digest = len(state.values), state.digest.hex()
     table = "", "[initial_model]", f"parameters = {parameters}", f'digest = "{digest}"'
+    stated = task.initial_model
+    if not as_json and stated and (stated.parameters, stated.digest) == (parameters, state.digest):
+        # The output is meant to be appended, and a second table would spoil the file.
+        print(f"{task_file} already has this [initial_model]", file=sys.stderr)
+        return
     options.show(as_json, {"parameters": parameters, "digest": digest}, *table)
 
 

@@ -23,7 +23,7 @@ def train(
     data_dir: Annotated[
         str | None, Option(help="MNIST's folder. Else $DPPFL_DATA_DIR, else it is downloaded.")
     ] = None,
-    model: Annotated[str, Option(help="mlp, cnn or module:function.")] = "mlp",
+    model: Annotated[str, Option(help="mlp, cnn, module:function or file.py:function.")] = "mlp",
     clients: Annotated[int, Option(help="How many clients share the training data.")] = 20,
     rounds: Annotated[int, Option(help="How many rounds to run.")] = _D.rounds,
     seed: Annotated[int, Option(help="Fixes data, initial model and dropouts.")] = _D.seed,
