@@ -69,6 +69,11 @@ def site(tmp_path, monkeypatch):
     return TrainingSite(home, protocol=scored, rounds=3)
 
 
+def test_appending_the_initial_model_again_adds_nothing(site):
+    status, output, _ = dppfl("task", "model", site.file)
+    assert (status, output) == (0, "")
+
+
 @pytest.fixture
 def sample(tmp_path):
     return Learner(shutil.copytree(SAMPLES / "task", tmp_path / "task") / "task.toml", 1).state
