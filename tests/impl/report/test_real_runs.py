@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dppfl.training.folder import RunFolder
-from tests.impl.fabric.fixtures import network  # noqa: F401
+from tests.impl.fabric.fixtures import require_fabric
 from tests.impl.report.pages import Page, dppfl, report
 
 MANUAL = Path(__file__).parents[3] / "docs" / "report.md"
@@ -89,9 +89,9 @@ def test_a_plain_run_says_that_it_has_no_ledger(tmp_path):
 
 
 @pytest.mark.fabric
-def test_a_fabric_run_is_audited_from_its_exported_blocks(network, tmp_path):  # noqa: F811
-    where = "--ledger", "fabric", "--network", network.folder
-    assert dppfl("train", *SMALL, *where, "--out", tmp_path / "run") == 0
+def test_a_fabric_run_is_audited_from_its_exported_blocks(tmp_path):
+    require_fabric()
+    assert dppfl("train", *SMALL, "--ledger", "fabric", "--out", tmp_path / "run") == 0
     page = report(tmp_path / "run")
     assert "fabric ledger" in page.text()
     assert page.text("audit").startswith("Audit passed.")
