@@ -24,7 +24,8 @@ def anchors(page):
 def test_every_link_leads_to_a_file_and_a_heading():
     broken = []
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\((?!https:)([^)#\s]*)#?([^)\s]*)\)", read(page)):
+        prose = re.sub(r"```.*?```", "", read(page), flags=re.S)
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#\s]*)#?([^)\s]*)\)", prose):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append((page.name, path, anchor))

@@ -127,4 +127,5 @@ def test_a_missing_or_truncated_file_fails(name):
 def test_what_has_no_ledger_is_bad_input():
     train(aggregation="plain", with_={"out": "plain"})
     assert "no ledger to audit" in command("audit", "plain").error(2)
-    assert "not a run folder" in command("audit", "absent").error(2)
+    assert "absent does not exist" in command("audit", "absent").error(2)
+    assert "not a run folder" in command("audit", ".").error(2)
