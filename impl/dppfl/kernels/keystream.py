@@ -12,8 +12,11 @@ from llvmlite import binding
 from dppfl.kernels import modular
 from dppfl.kernels.backend import Elements, Q
 
-BLOCK = 1 << 15
-"""Elements in a block: 128 KiB stays in the second-level cache, and is a whole BLAKE3 subtree."""
+BLOCK = 1 << 16
+"""Elements in a block: 256 KiB stays in the second-level cache, and is a whole BLAKE3 subtree.
+
+With half as many, threads spend their gain on handing over the interpreter's lock.
+"""
 
 _WORDS_PER_COUNTER = 16
 _CACHE_LINE = 64

@@ -14,7 +14,8 @@ from dppfl_spec import Refusal, equations
 from dppfl_spec.constants import MAX_PARAMETERS
 from dppfl_spec.equations import Field
 
-KEYS = [(14114).to_bytes(32, "big"), bytes(range(32)), bytes(32), b"k" * 32]
+# The first key rejects word 78,949, which is in its second block.
+KEYS = [(37808).to_bytes(32, "big"), bytes(range(32)), bytes(32), b"k" * 32]
 elements = st.integers(0, Q - 1) | st.sampled_from([Q // 2, Q // 2 + 1, Q - 1])
 
 
@@ -25,7 +26,7 @@ def threaded(monkeypatch):
 
 
 def test_threads_change_no_byte(threaded):
-    length, alone = 100_001, cpu.CpuBackend(threads=1)
+    length, alone = 3 * BLOCK + 1, cpu.CpuBackend(threads=1)
     values = np.random.default_rng(0).standard_normal(length)
     for work in (
         lambda backend: backend.mask(values, Encoding(20, 2**21), KEYS[:2], KEYS[2:]),
@@ -36,7 +37,7 @@ def test_threads_change_no_byte(threaded):
 
 
 def test_a_refusal_in_another_thread_reaches_the_caller(threaded):
-    values = np.zeros(100_000)
+    values = np.zeros(3 * BLOCK)
     values[-1] = np.nan
     with pytest.raises(Refusal):
         threaded.mask(values, Encoding(8, 100), [], [])
@@ -68,12 +69,12 @@ def test_a_key_of_another_length_is_refused_before_any_kernel_reads_it(lane):
 @pytest.mark.parametrize("lane", [OpenSslLane, Avx512Lane])
 def test_a_commitment_covers_the_second_lane(lane, monkeypatch):
     monkeypatch.setattr(keystream, "_first_lane", lane)
-    expected = equations.commit(KEYS[1], equations.expand(KEYS[0], 60_000))
-    assert cpu.CpuBackend().commit(KEYS[0], KEYS[1], 60_000) == expected
+    expected = equations.commit(KEYS[1], equations.expand(KEYS[0], 2 * BLOCK))
+    assert cpu.CpuBackend().commit(KEYS[0], KEYS[1], 2 * BLOCK) == expected
 
 
 def test_the_result_is_the_only_whole_vector():
-    length, backend = 1_000_000, cpu.CpuBackend()
+    length, backend = 2_000_000, cpu.CpuBackend()
     values = np.zeros(length, np.float32)
     tracemalloc.start()
     try:
