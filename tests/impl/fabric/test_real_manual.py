@@ -110,6 +110,8 @@ def shorten_batch_timeout(layout, folder):
     envelope = common_pb2.Envelope(payload=payload.SerializeToString())
     (folder / "update").write_bytes(envelope.SerializeToString())
     script = 'peer channel update -f update -c $CHANNEL -o $ORDERER --tls --cafile "$ORDERER_CA"'
+    # A restarted orderer refuses this until it has elected itself, and `peer` does not retry.
+    script = f"for _ in $(seq 60); do {script} && exit; sleep 0.5; done; exit 1"
     run(script, folder, **administrator(layout, "peer1", "Orderer"))
 
 
