@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -110,9 +111,14 @@ def shorten_batch_timeout(layout, folder):
     envelope = common_pb2.Envelope(payload=payload.SerializeToString())
     (folder / "update").write_bytes(envelope.SerializeToString())
     script = 'peer channel update -f update -c $CHANNEL -o $ORDERER --tls --cafile "$ORDERER_CA"'
+    command = shell(script, folder, **administrator(layout, "peer1", "Orderer"))
     # A restarted orderer refuses this until it has elected itself, and `peer` does not retry.
-    script = f"for _ in $(seq 60); do {script} && exit; sleep 0.5; done; exit 1"
-    run(script, folder, **administrator(layout, "peer1", "Orderer"))
+    for _ in range(60):
+        done = subprocess.run(**command, capture_output=True, timeout=1800)
+        if "no Raft leader" not in done.stderr:
+            break
+        time.sleep(0.5)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_local_example_passes_both_audits_and_stops_its_network(local):

@@ -63,7 +63,9 @@ def cases(compiled, interpreted):
 
 keys = st.binary(min_size=32, max_size=32)
 key_lists = st.lists(keys, max_size=2 if INTERPRETED else 5)
-lengths = st.integers(0, 70) | st.sampled_from([255, 256, 257, 65535, 65536, 65537, 70000])
+lengths = st.integers(0, 70) | st.sampled_from(
+    [255, 256, 257, 32767, 32768, 32769, 65535, 65536, 65537, 70000]
+)
 # Hashing costs a block of each kernel for every 16 elements of a chunk.
 hashed_lengths = st.integers(1, 40) if INTERPRETED else lengths | st.integers(0, 5000)
 

@@ -73,6 +73,15 @@ def test_a_commitment_covers_the_second_lane(lane, monkeypatch):
     assert cpu.CpuBackend().commit(KEYS[0], KEYS[1], 2 * BLOCK) == expected
 
 
+@pytest.mark.parametrize("lane", [OpenSslLane, Avx512Lane])
+def test_a_mask_uses_the_second_lane_in_a_later_block(lane, monkeypatch):
+    monkeypatch.setattr(keystream, "_first_lane", lane)
+    vector = equations.expand(KEYS[0], 2 * BLOCK)
+    for plus, minus, expected in ((KEYS[:1], [], vector), ([], KEYS[:1], -vector)):
+        masked, _ = cpu.CpuBackend().mask(np.zeros(2 * BLOCK), Encoding(8, 100), plus, minus)
+        assert masked.tolist() == expected.tolist()
+
+
 def test_the_result_is_the_only_whole_vector():
     length, backend = 2_000_000, cpu.CpuBackend()
     values = np.zeros(length, np.float32)
