@@ -11,6 +11,7 @@ import pytest
 
 from dppfl_conformance import AdapterProcess, Breakdown, Verdict, check, run, vectors
 from tests.conformance.commands import SUITE, toy
+from tests.launching import interruptible
 
 CASE = vectors("decode")[0]
 
@@ -133,12 +134,10 @@ def test_a_hang_in_hello_is_a_problem_of_the_run(suite):
 def test_an_interrupted_run_takes_its_adapter_with_it(number, tmp_path):
     ids = tmp_path / "ids"
     with subprocess.Popen(
-        [*SUITE, "run", "--timeout", "3600", "--", *toy("hangs", ids)],
+        interruptible([*SUITE, "run", "--timeout", "3600", "--", *toy("hangs", ids)]),
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
-        # A background job inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         wait_until(lambda: ids.exists() and ids.read_text())
         process.send_signal(number)

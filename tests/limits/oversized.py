@@ -1,7 +1,6 @@
 """Input past each stated limit, given to the real commands under a memory cap."""
 
 import json
-import resource
 import struct
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import zipfile
 from dataclasses import dataclass
 
 from dppfl_spec import Config
+from tests.launching import within_memory
 
 MEMORY_CAP = 2 * 10**9
 HUGE_FILE = 4 * 2**30
@@ -25,18 +25,13 @@ class Oversized:
 
     def run(self, folder):
         """What the command printed, and its seconds: for an adapter, those after `hello`."""
-
-        def cap():
-            resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-
         started = time.perf_counter()
         with subprocess.Popen(
-            [sys.executable, "-m", *self.command],
+            within_memory(MEMORY_CAP, [sys.executable, "-m", *self.command]),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=folder,
-            preexec_fn=cap,
         ) as process:
             if self.stdin:
                 process.stdin.write(HELLO)

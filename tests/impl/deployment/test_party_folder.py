@@ -16,6 +16,7 @@ from dppfl.deployment.store import PartyStore
 from dppfl_spec import Phase, Round, Upload, UploadChunk
 from tests.impl.deployment.commands import dppfl_json, error_of
 from tests.impl.deployment.threads import LONG, MODEL, Site, background, results, until
+from tests.launching import interruptible
 
 SAMPLE = Path(__file__).parents[2] / "fixtures/v1/party/state.db"
 SAMPLE_ROUND = Round(
@@ -96,11 +97,9 @@ def test_a_second_process_is_kept_out_of_a_folder_and_ctrl_c_loses_nothing(tmp_p
     futures = site.start(without=["m0", "hub"])
     site.open()
     with subprocess.Popen(
-        [sys.executable, "-m", "dppfl", *arguments],
+        interruptible([sys.executable, "-m", "dppfl", *arguments]),
         stderr=subprocess.PIPE,
         text=True,
-        # A shell's background job inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as first:
         try:
             until(lambda: first.poll() is not None or site.status().waiting_for == ["hub"])
