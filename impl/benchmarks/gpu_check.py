@@ -27,14 +27,14 @@ def check(*, rehearse: bool) -> int:
     os.environ["TRITON_INTERPRET"] = str(int(rehearse))
     import torch
 
-    from dppfl.kernels import select_backend
+    from dppfl.suites import select_backend
 
     if not rehearse:
         select_backend("cuda")
     import triton
 
     from benchmarks.gpu_steps import REHEARSAL, Sizes, steps
-    from dppfl.kernels.cuda.host import CudaBackend
+    from dppfl.suites.cuda.host import CudaBackend
 
     if rehearse:
         name, card, sizes = "No GPU, a rehearsal", CudaBackend(torch.device("cpu"), 1024), REHEARSAL

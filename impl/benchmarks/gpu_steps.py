@@ -14,11 +14,11 @@ import numpy as np
 import torch
 
 from benchmarks.harness import DPPFL, run
-from dppfl.bench import measure_round
-from dppfl.kernels.backend import Backend, Encoding, Q
-from dppfl.kernels.cpu import CpuBackend
-from dppfl.kernels.cuda.host import CudaBackend
-from dppfl.kernels.keystream import BLOCK, Expansion
+from dppfl.simulation.bench import measure_round
+from dppfl.suites.backend import Backend, Encoding, Q
+from dppfl.suites.cpu import CpuBackend
+from dppfl.suites.cuda.host import CudaBackend
+from dppfl.suites.keystream import BLOCK, Expansion
 from dppfl_spec import Config, Profile
 from dppfl_spec.constants import MAX_PARAMETERS
 

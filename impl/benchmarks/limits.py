@@ -7,7 +7,7 @@ import time
 from statistics import median
 
 from benchmarks.harness import DPPFL, Scorecard, bench, describe_machine, figures, run
-from dppfl.grouping import form_groups
+from dppfl.protocol.grouping import form_groups
 from dppfl_spec import Profile
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from dppfl.bench import in_threes
-from dppfl.kernels import select_backend
-from dppfl.ledgers.blocks import credential_of
-from dppfl.ledgers.embedded import EmbeddedLedger
-from dppfl.plan import RoundPlan
-from dppfl.roles.client import Contribution
-from dppfl.simulation import Simulation
+from dppfl.ledgers.embedded.blocks import credential_of
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.protocol.v1.client import Contribution
+from dppfl.simulation.bench import in_threes
+from dppfl.simulation.plan import RoundPlan
+from dppfl.simulation.scheduler import Simulation
+from dppfl.suites import select_backend
 from dppfl_spec import Config, Phase
 
 

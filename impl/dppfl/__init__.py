@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from dppfl.deployment.coordinator import CoordinatorRunner
     from dppfl.deployment.member import MemberRunner
     from dppfl.deployment.runner import FinishedRound
-    from dppfl.training.records import LostClient, RoundMetrics, TrainingResult
-    from dppfl.training.run import train
-    from dppfl.training.settings import Settings
+    from dppfl.learning.run import train
+    from dppfl.runs.records import LostClient, RoundMetrics, TrainingResult
+    from dppfl.runs.settings import Settings
 else:
     # Names load on first use, so that `dppfl --help` is quick and only training needs torch.
     _HOMES = {
@@ -39,13 +39,13 @@ else:
         "ClippingWarning": "averaging",
         "CoordinatorRunner": "deployment.coordinator",
         "FinishedRound": "deployment.runner",
-        "LostClient": "training.records",
+        "LostClient": "runs.records",
         "MemberRunner": "deployment.member",
-        "RoundMetrics": "training.records",
-        "Settings": "training.settings",
-        "TrainingResult": "training.records",
+        "RoundMetrics": "runs.records",
+        "Settings": "runs.settings",
+        "TrainingResult": "runs.records",
         "secure_average": "averaging",
-        "train": "training.run",
+        "train": "learning.run",
     }
 
     def __getattr__(name: str) -> object:

@@ -11,15 +11,15 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dppfl.errors import DppflError, InputError
-from dppfl.kernels import select_backend
-from dppfl.ledgers.blocks import credential_of
-from dppfl.ledgers.embedded import EmbeddedLedger
-from dppfl.plan import RoundPlan
-from dppfl.results import RoundResult
-from dppfl.roles.client import Contribution
-from dppfl.simulation import Simulation
-from dppfl.training.checks import Weights, check_weights, refusing_as_input
-from dppfl.training.tensors import Reals, round_to
+from dppfl.ledgers.embedded.blocks import credential_of
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.protocol.v1.client import Contribution
+from dppfl.protocol.v1.results import RoundResult
+from dppfl.runs.input_checks import Weights, check_weights, refusing_as_input
+from dppfl.runs.tensors import Reals, round_to
+from dppfl.simulation.plan import RoundPlan
+from dppfl.simulation.scheduler import Simulation
+from dppfl.suites import select_backend
 from dppfl_spec import Config, Profile
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ import torch
 from matplotlib.figure import Figure
 from torch import nn
 
-from dppfl.training.examples import Examples
-from dppfl.training.local import LocalTrainer
-from dppfl.training.modules import initial_state
-from dppfl.training.optimizers import optimizer_for
-from dppfl.training.run import train
-from dppfl.training.settings import Settings
-from dppfl.training.sources import DividedData, build_model
+from dppfl.learning.data.examples import Examples
+from dppfl.learning.local import LocalTrainer
+from dppfl.learning.modules import initial_state
+from dppfl.learning.run import train
+from dppfl.learning.sources import DividedData, build_model
+from dppfl.runs.optimizers import optimizer_for
+from dppfl.runs.settings import Settings
 from experiments.learning import divide, fully_connected, measured
 from experiments.options import Options
 from experiments.plotting import GREY, as_percent, panels

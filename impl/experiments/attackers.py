@@ -7,9 +7,9 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from numpy.typing import NDArray
 
-from dppfl.ledgers.blocks import credential_of, sign
-from dppfl.ledgers.embedded import EmbeddedLedger
-from dppfl.training.seeding import generator
+from dppfl.ledgers.embedded.blocks import credential_of, sign
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.runs.seeding import generator
 from dppfl_spec import (
     MODULUS,
     ClientJoin,

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from dppfl.training.examples import as_examples
-from dppfl.training.local import LocalTrainer
-from dppfl.training.modules import initial_state
-from dppfl.training.optimizers import Optimizer
-from dppfl.training.run import train
-from dppfl.training.seeding import derive
-from dppfl.training.settings import Settings
-from dppfl.training.sources import DividedData
+from dppfl.learning.data.examples import as_examples
+from dppfl.learning.local import LocalTrainer
+from dppfl.learning.modules import initial_state
+from dppfl.learning.run import train
+from dppfl.learning.sources import DividedData
+from dppfl.runs.optimizers import Optimizer
+from dppfl.runs.seeding import derive
+from dppfl.runs.settings import Settings
 from experiments.learning import divide, fully_connected, measured
 from experiments.options import Options
 from experiments.plotting import BLUE, GREEN, ORANGE, as_percent, panels, series

@@ -27,8 +27,8 @@ class Row:
 
 def measure(options: Options) -> list[Row]:
     require_extra("fabric")
-    from dppfl.fabric import LocalNetwork
-    from dppfl.fabric.measure import measure_transactions
+    from dppfl.ledgers.fabric import LocalNetwork
+    from dppfl.ledgers.fabric.measure import measure_transactions
 
     counts = (5, 10) if options.quick else (100, 200, 300, 400, 500) * _PASSES
     with tempfile.TemporaryDirectory() as folder, LocalNetwork(Path(folder)) as network:

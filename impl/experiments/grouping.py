@@ -7,9 +7,9 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from dppfl.grouping import form_groups
-from dppfl.training.scenario import simulate_willingness
-from dppfl.training.settings import Settings
+from dppfl.protocol.grouping import form_groups
+from dppfl.runs.scenario import simulate_willingness
+from dppfl.runs.settings import Settings
 from dppfl_spec.constants import REPUTATION_ONE
 from experiments.options import Options
 from experiments.plotting import panels, series

@@ -2,8 +2,8 @@
 
 from torch import nn
 
-from dppfl.training.datasets import load_dataset
-from dppfl.training.sources import DividedData, build_model, divide_dataset
+from dppfl.learning.data.datasets import load_dataset
+from dppfl.learning.sources import DividedData, build_model, divide_dataset
 from experiments.options import Options
 
 CLIENTS = 20

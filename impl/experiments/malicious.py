@@ -7,21 +7,21 @@ import torch
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from matplotlib.figure import Figure
 
-from dppfl.contract.transitions import new_task
-from dppfl.kernels import select_backend
-from dppfl.ledgers.blocks import credential_of
-from dppfl.ledgers.embedded import EmbeddedLedger
-from dppfl.plan import RoundPlan
-from dppfl.results import RoundResult
-from dppfl.simulation import Simulation
-from dppfl.training.folder import Checkpoint
-from dppfl.training.local import LocalTrainer
-from dppfl.training.modules import initial_state
-from dppfl.training.optimizers import optimizer_for
-from dppfl.training.rounds import Federation, Transform, play_round
-from dppfl.training.run import train
-from dppfl.training.settings import Settings
-from dppfl.training.sources import DividedData
+from dppfl.learning.local import LocalTrainer
+from dppfl.learning.modules import initial_state
+from dppfl.learning.rounds import Federation, Transform, play_round
+from dppfl.learning.run import train
+from dppfl.learning.sources import DividedData
+from dppfl.ledgers.embedded.blocks import credential_of
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.protocol.v1.contract.transitions import new_task
+from dppfl.protocol.v1.results import RoundResult
+from dppfl.runs.folder import Checkpoint
+from dppfl.runs.optimizers import optimizer_for
+from dppfl.runs.settings import Settings
+from dppfl.simulation.plan import RoundPlan
+from dppfl.simulation.scheduler import Simulation
+from dppfl.suites import select_backend
 from dppfl_spec import Config, Task
 from experiments.attackers import Outsiders, Tamperers, UncheckedTamperers, Wire, noise
 from experiments.learning import divide, fully_connected, measured

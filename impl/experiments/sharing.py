@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from dppfl.envelopes import seal, unseal
-from dppfl.kernels.backend import Elements, Encoding
-from dppfl.kernels.cpu import CpuBackend
+from dppfl.suites.backend import Elements, Encoding
+from dppfl.suites.cpu import CpuBackend
+from dppfl.suites.envelopes import seal, unseal
 from dppfl_spec import Config
 from dppfl_spec.constants import SEED_BYTES
 from experiments.options import Options

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import combinations, product
 from unittest.mock import patch
 
-from dppfl import grouping as implementation
+from dppfl.protocol import grouping as implementation
 from dppfl_spec.equations import Candidate
 from dppfl_spec.equations import grouping as spec
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import z3
 
-from dppfl.kernels import modular
+from dppfl.suites import modular
 from dppfl_spec import MODULUS as Q
 
 from .claims import Claim, Control

@@ -12,9 +12,9 @@ from pathlib import Path
 from dppfl.audit.embedded import audit_embedded
 from dppfl.audit.fabric import open_audited
 from dppfl.errors import DppflError, InputError
-from dppfl.ledgers.blocks import Block, block_digest
-from dppfl.ledgers.embedded import EmbeddedLedger
-from dppfl.training.idx import read_idx
+from dppfl.learning.data.idx import read_idx
+from dppfl.ledgers.embedded.blocks import Block, block_digest
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
 from dppfl_conformance import vectors
 from dppfl_spec import Config, Phase, Receipt, Refusal, Round, Tally, Task, parse, serialize
 from dppfl_spec.operations import OPERATIONS, Adapter, offer_wire_form

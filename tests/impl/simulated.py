@@ -3,11 +3,11 @@
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from dppfl.kernels.cpu import CpuBackend
-from dppfl.ledgers.blocks import credential_of
-from dppfl.plan import RoundPlan
-from dppfl.roles.client import Contribution
-from dppfl.simulation import Simulation
+from dppfl.ledgers.embedded.blocks import credential_of
+from dppfl.protocol.v1.client import Contribution
+from dppfl.simulation.plan import RoundPlan
+from dppfl.simulation.scheduler import Simulation
+from dppfl.suites.cpu import CpuBackend
 
 KEYS = [Ed25519PrivateKey.from_private_bytes(bytes([party]) * 32) for party in range(32)]
 

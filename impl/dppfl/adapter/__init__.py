@@ -2,7 +2,7 @@
 
 from dppfl.adapter.primitives import offer_host_primitives, offer_kernels
 from dppfl.adapter.roles import observe, offer_roles
-from dppfl.kernels.backend import Backend
+from dppfl.suites.backend import Backend
 from dppfl_spec import Profile
 from dppfl_spec.operations import Adapter, offer_wire_form
 

@@ -5,15 +5,15 @@ import struct
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from dppfl import envelopes
-from dppfl.grouping import form_groups
-from dppfl.kernels.backend import Backend, Encoding
-from dppfl.kernels.cpu import linear_combination
-from dppfl.polynomials import evaluate, lagrange_weights
-from dppfl.reputation import next_reputations
-from dppfl.results import decode_mean, error_bound
-from dppfl.roles.attempt import Board
-from dppfl.training.optimizers import Optimizer
+from dppfl.protocol.grouping import form_groups
+from dppfl.protocol.reputation import next_reputations
+from dppfl.protocol.v1.attempt import Board
+from dppfl.protocol.v1.results import decode_mean, error_bound
+from dppfl.runs.optimizers import Optimizer
+from dppfl.suites import envelopes
+from dppfl.suites.backend import Backend, Encoding
+from dppfl.suites.cpu import linear_combination
+from dppfl.suites.polynomials import evaluate, lagrange_weights
 from dppfl_spec import MODULUS, Code, Config, Refusal, parse_elements
 from dppfl_spec import operations as ops
 from dppfl_spec.operations.wire import header_of

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dppfl.contract import execute
-from dppfl.kernels.backend import Backend
-from dppfl.roles.attempt import Board
-from dppfl.roles.client import Client, Contribution
-from dppfl.roles.member import Member
-from dppfl.view import View
+from dppfl.protocol.v1.attempt import Board
+from dppfl.protocol.v1.client import Client, Contribution
+from dppfl.protocol.v1.contract import execute
+from dppfl.protocol.v1.member import Member
+from dppfl.protocol.v1.view import View
+from dppfl.suites.backend import Backend
 from dppfl_spec import Refusal
 from dppfl_spec import operations as ops
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from dppfl.audit.replay import Audit, AuditFailure, Committed, replay
-from dppfl.ledgers.blocks import GENESIS, Block, block_digest, is_signed
-from dppfl.ledgers.sqlite import SqliteStorage
+from dppfl.ledgers.embedded.blocks import GENESIS, Block, block_digest, is_signed
+from dppfl.ledgers.embedded.sqlite import SqliteStorage
 from dppfl_spec import Refusal
 
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from dppfl.audit.replay import Audit, AuditFailure, Committed, replay
-from dppfl.fabric import calls
-from dppfl.fabric.blockfile import BlockFile
-from dppfl.fabric.messages import Version
-from dppfl.fabric.verification.chain import BadBlock, Chain, Valid, action_at
+from dppfl.ledgers.fabric import calls
+from dppfl.ledgers.fabric.blockfile import BlockFile
+from dppfl.ledgers.fabric.messages import Version
+from dppfl.ledgers.fabric.verification.chain import BadBlock, Chain, Valid, action_at
 from dppfl_spec import Receipt, Refusal
 
 _LARGEST_VALUE_HELD = 2**14

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dppfl.errors import DppflError
-from dppfl.keys import Keys
+from dppfl.protocol.v1.keys import Keys
 from dppfl_spec import (
     Chunk,
     Create,

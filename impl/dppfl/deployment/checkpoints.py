@@ -8,7 +8,7 @@ import safetensors.numpy
 
 from dppfl.errors import DppflError, InputError
 from dppfl.files import write_whole
-from dppfl.training.state import ModelState
+from dppfl.runs.state import ModelState
 
 FORMAT_VERSION = 1
 

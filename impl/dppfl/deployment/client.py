@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from dppfl.deployment.runner import FinishedRound, Speaker
 from dppfl.deployment.waiting import log
 from dppfl.errors import InputError
-from dppfl.kernels.cpu import CpuBackend
-from dppfl.roles.attempt import Board
-from dppfl.roles.client import Client, Contribution
+from dppfl.protocol.v1.attempt import Board
+from dppfl.protocol.v1.client import Client, Contribution
+from dppfl.suites.cpu import CpuBackend
 from dppfl_spec import Decline, Outgoing, Phase, Role, Round
 
 Values = NDArray[np.float32] | NDArray[np.float64]

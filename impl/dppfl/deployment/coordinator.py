@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dppfl.deployment.runner import OVERTAKEN, FinishedRound, Runner
 from dppfl.deployment.waiting import log, polls
 from dppfl.errors import InputError
-from dppfl.ledgers.embedded import EmbeddedLedger
-from dppfl.roles.coordinator import finish_step, send
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.ledgers.sending import finish_step, send
 from dppfl_spec import Code, OpenRound, Phase, Refusal, Role, Round, Status
 
 

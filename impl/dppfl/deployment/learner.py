@@ -18,14 +18,14 @@ from dppfl.deployment.taskfile import TaskFile, Training, config_of, read_task_f
 from dppfl.deployment.waiting import log
 from dppfl.errors import DppflError, InputError
 from dppfl.files import write_once, write_whole
-from dppfl.training.datasets import load_dataset
-from dppfl.training.examples import Examples, as_examples
-from dppfl.training.local import LocalTrainer
-from dppfl.training.modules import initial_state, load_module, serialize_module
-from dppfl.training.optimizers import optimizer_for
-from dppfl.training.sources import build_model
-from dppfl.training.splits import split_iid
-from dppfl.training.state import ModelState
+from dppfl.learning.data.datasets import load_dataset
+from dppfl.learning.data.examples import Examples, as_examples
+from dppfl.learning.data.splits import split_iid
+from dppfl.learning.local import LocalTrainer
+from dppfl.learning.modules import initial_state, load_module, serialize_module
+from dppfl.learning.sources import build_model
+from dppfl.runs.optimizers import optimizer_for
+from dppfl.runs.state import ModelState
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from dppfl.deployment.runner import Speaker
-from dppfl.kernels.cpu import CpuBackend
-from dppfl.roles.attempt import Board
-from dppfl.roles.member import Member
+from dppfl.protocol.v1.attempt import Board
+from dppfl.protocol.v1.member import Member
+from dppfl.suites.cpu import CpuBackend
 from dppfl_spec import Outcome, Outgoing, Role
 
 

@@ -1,10 +1,10 @@
 """What the operator does to a task. Each is safe to repeat after an unknown outcome."""
 
-from dppfl.deployment.link import Link
+from dppfl.deployment.connection import Link
 from dppfl.deployment.taskfile import credentials_of
 from dppfl.errors import DppflError, InputError
-from dppfl.roles.coordinator import send
-from dppfl.view import View
+from dppfl.ledgers.sending import send
+from dppfl.protocol.v1.view import View
 from dppfl_spec import Abandon, Code, Create, End, Rebind, Refusal, Resume, Role, Status
 
 

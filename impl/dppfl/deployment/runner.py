@@ -10,13 +10,13 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dppfl.deployment.link import Link
-from dppfl.deployment.store import PartyStore
+from dppfl.deployment.connection import Link
 from dppfl.deployment.waiting import log, polls
 from dppfl.errors import DppflError, InputError
-from dppfl.results import error_bound, is_coarse, read_mean
-from dppfl.roles.attempt import Board, Secrets
-from dppfl.roles.coordinator import send_all
+from dppfl.ledgers.sending import send_all
+from dppfl.party.store import PartyStore
+from dppfl.protocol.v1.attempt import Board, Secrets
+from dppfl.protocol.v1.results import error_bound, is_coarse, read_mean
 from dppfl_spec import (
     Chunk,
     Code,

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from dppfl.deployment.link import Link
+from dppfl.deployment.connection import Link
 from dppfl.errors import InputError
-from dppfl.view import View
+from dppfl.protocol.v1.view import View
 from dppfl_spec import Outcome, Phase, Round, Status, Task
 from dppfl_spec.constants import REPUTATION_ONE
 

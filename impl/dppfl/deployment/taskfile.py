@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from dppfl.errors import InputError
-from dppfl.training.settings import Settings
+from dppfl.runs.settings import Settings
 from dppfl_spec import Config, Profile, Refusal
 
 VERSION = 1

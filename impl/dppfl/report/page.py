@@ -5,8 +5,8 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
 from dppfl.report import measures
-from dppfl.report.attendance import attendance
 from dppfl.report.markup import facts, note, section, tag
+from dppfl.report.participation import attendance
 from dppfl.report.rounds import round_by_round
 from dppfl.report.run import Run
 from dppfl.report.verdict import Verdict

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from dppfl.report.markup import note, section, tag
 from dppfl.report.run import Run, final_losses
 from dppfl.report.wording import counted, span
-from dppfl.training.records import LostClient, RoundMetrics
+from dppfl.runs.records import LostClient, RoundMetrics
 from dppfl_spec import Outcome
 
 _MOST_ROUNDS = 500

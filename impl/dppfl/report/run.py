@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dppfl.errors import DppflError, InputError
-from dppfl.training.folder import RunFolder
-from dppfl.training.records import LostClient, RoundMetrics, Setup, Summary
+from dppfl.runs.folder import RunFolder
+from dppfl.runs.records import LostClient, RoundMetrics, Setup, Summary
 from dppfl_spec import LossReason, Outcome
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from dppfl.errors import DppflError, InputError
 from dppfl.report.run import Run
 from dppfl.report.wording import counted
-from dppfl.training.folder import RunFolder
+from dppfl.runs.folder import RunFolder
 
 _ROUNDS_AUDITED_SILENTLY = 100
 
@@ -29,7 +29,7 @@ def audit(folder: RunFolder, run: Run) -> Verdict:
     if run.recorded_rounds > _ROUNDS_AUDITED_SILENTLY:
         print(f"auditing {run.recorded_rounds:,} rounds; --no-audit skips this", file=sys.stderr)
     # The reference takes seconds to import.
-    from dppfl.training.verification import audit_run
+    from dppfl.audit.run_folder import audit_run
 
     try:
         audited = audit_run(folder)

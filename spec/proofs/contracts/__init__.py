@@ -5,7 +5,8 @@ from contextlib import nullcontext
 from functools import cache, partial
 from unittest.mock import patch
 
-from dppfl.ledgers import blocks, embedded
+from dppfl.ledgers.embedded import blocks
+from dppfl.ledgers.embedded import ledger as embedded
 from dppfl_spec import Config, Phase, Profile
 
 from ..claims import Claim, Control, demand

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, TypeAlias
 from unittest.mock import patch
 
-from dppfl.contract import transitions
-from dppfl.ledgers import embedded
+from dppfl.ledgers.embedded import ledger as embedded
+from dppfl.protocol.v1.contract import transitions
 from dppfl_reference import TaskState
 from dppfl_reference.contract import lifecycle, phases
 from dppfl_spec import (

@@ -7,10 +7,10 @@ from typing import Protocol, Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from dppfl.ledgers.blocks import credential_of, sign
-from dppfl.ledgers.embedded import EmbeddedLedger, Endorsement
-from dppfl.ledgers.storage import MemoryStorage
-from dppfl.view import View
+from dppfl.ledgers.embedded.blocks import credential_of, sign
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger, Endorsement
+from dppfl.ledgers.embedded.storage import MemoryStorage
+from dppfl.protocol.v1.view import View
 from dppfl_reference import Contract
 from dppfl_spec import Config, Create, Refusal, Round, Task, Transaction, hash_fields
 

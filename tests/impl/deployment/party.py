@@ -16,8 +16,8 @@ import numpy as np
 
 from dppfl import ClientRunner, CoordinatorRunner
 from dppfl.cli.main import main
-from dppfl.deployment.options import show_progress
-from dppfl.ledgers.embedded import EmbeddedLedger
+from dppfl.cli.party_options import show_progress
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
 from dppfl_spec import Sum, parse
 
 PARAMETERS = 7
@@ -69,7 +69,7 @@ def follow(runner, life):
 
 def run(life, role, task_file, folder, connection=None):
     if connection:
-        from dppfl.fabric import FabricLedger
+        from dppfl.ledgers.fabric import FabricLedger
     watch(FabricLedger if connection else EmbeddedLedger, Path(folder))
     if role == "member":
         sys.argv[1:] = ["member", task_file, "--folder", folder, "--json"]

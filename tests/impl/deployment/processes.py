@@ -7,7 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from dppfl.deployment.link import Link
+from dppfl.deployment.connection import Link
 from tests.impl.deployment.commands import dppfl_json
 from tests.impl.deployment.threads import task_text, until
 

@@ -15,7 +15,7 @@ import typer
 from dppfl.cli.main import build_app
 from dppfl.deployment import taskfile
 from tests.impl.deployment.commands import dppfl, dppfl_json
-from tests.impl.fabric.fixtures import require_fabric
+from tests.impl.ledgers.fabric.fixtures import require_fabric
 
 ROOT = Path(__file__).parents[3]
 MANUAL = (ROOT / "docs/deployment.md").read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ from tests.impl.deployment import party
 from tests.impl.deployment.commands import dppfl, dppfl_json
 from tests.impl.deployment.processes import CLIENTS, MEMBERS, ROLES, Deployment
 from tests.impl.deployment.threads import table
-from tests.impl.fabric.fixtures import require_fabric
+from tests.impl.ledgers.fabric.fixtures import require_fabric
 
 PARTY_KILLS = [("c0", "Upload"), ("m0", "Release"), ("hub", "Sum1")]
 """One a round: each has sent part of its vector, or summed part of the aggregate."""
@@ -25,7 +25,7 @@ NETWORK_KILLS = [
 def own_network(tmp_path_factory):
     """Not the shared one, whose other users would neither expect kills nor pass an audit fast."""
     require_fabric()
-    from dppfl.fabric import LocalNetwork
+    from dppfl.ledgers.fabric import LocalNetwork
 
     with LocalNetwork(tmp_path_factory.mktemp("network")) as network:
         yield network

@@ -9,12 +9,12 @@ import pytest
 from dppfl.audit.embedded import audit_embedded
 from dppfl.deployment import operator
 from dppfl.deployment.client import ClientRunner
-from dppfl.deployment.folder import make_key
 from dppfl.deployment.member import MemberRunner
 from dppfl.deployment.waiting import PatientLedger
 from dppfl.errors import DppflError, InputError
-from dppfl.ledgers.blocks import credential_of
-from dppfl.ledgers.embedded import EmbeddedLedger
+from dppfl.ledgers.embedded.blocks import credential_of
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.party.folder import make_key
 from dppfl_spec import (
     ClientJoin,
     Deal,

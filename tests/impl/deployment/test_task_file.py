@@ -9,7 +9,7 @@ import pytest
 from dppfl.deployment import taskfile
 from dppfl.deployment.taskfile import config_of, credentials_of, read_task_file
 from dppfl.errors import InputError
-from dppfl.training.settings import Settings
+from dppfl.runs.settings import Settings
 from dppfl_spec import Config
 
 SAMPLE = Path(__file__).parents[2] / "fixtures/v1/task"

@@ -10,12 +10,12 @@ import numpy as np
 
 from dppfl.deployment import operator, status
 from dppfl.deployment.client import ClientRunner
+from dppfl.deployment.connection import Link
 from dppfl.deployment.coordinator import CoordinatorRunner
-from dppfl.deployment.folder import make_key, publish_credential
-from dppfl.deployment.link import Link
 from dppfl.deployment.member import MemberRunner
-from dppfl.ledgers.blocks import credential_of
-from dppfl.roles.coordinator import finish_step, send
+from dppfl.ledgers.embedded.blocks import credential_of
+from dppfl.ledgers.sending import finish_step, send
+from dppfl.party.folder import make_key, publish_credential
 from dppfl_spec import OpenRound
 
 MODEL = bytes(32)

@@ -11,11 +11,11 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from PIL import Image
 
 from dppfl.cli.main import build_app
-from dppfl.training.settings import Settings
+from dppfl.runs.settings import Settings
 from dppfl_spec import MODULUS
 from experiments import accuracy, grouping, sharing
 from experiments.__main__ import NAMES, main
-from tests.impl.fabric.fixtures import require_fabric
+from tests.impl.ledgers.fabric.fixtures import require_fabric
 
 DOCS = Path(__file__).parents[3] / "docs"
 MANUAL = (DOCS / "experiments.md").read_text()

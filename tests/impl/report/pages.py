@@ -9,10 +9,10 @@ from xml.etree.ElementTree import TreeBuilder
 import pytest
 
 from dppfl.cli.main import main
-from dppfl.training.folder import RunFolder
-from dppfl.training.records import LostClient, RoundMetrics, Setup
-from dppfl.training.settings import Settings
-from dppfl.training.state import Layout
+from dppfl.runs.folder import RunFolder
+from dppfl.runs.records import LostClient, RoundMetrics, Setup
+from dppfl.runs.settings import Settings
+from dppfl.runs.state import Layout
 
 
 def dppfl(*arguments):

@@ -7,7 +7,7 @@ import pytest
 
 from dppfl.report.charts import ticks
 from dppfl.report.run import Fate, read_run
-from dppfl.training.folder import RunFolder
+from dppfl.runs.folder import RunFolder
 from tests.impl.report.pages import dppfl, lost, made_up_round, made_up_run, report, with_dropouts
 
 MARKUP = '"><img src=x onerror=alert(1)></style></title><script>é&amp;'

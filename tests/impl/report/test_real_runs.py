@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from dppfl.training.folder import RunFolder
-from tests.impl.fabric.fixtures import require_fabric
+from dppfl.runs.folder import RunFolder
+from tests.impl.ledgers.fabric.fixtures import require_fabric
 from tests.impl.report.pages import Page, dppfl, report
 
 MANUAL = Path(__file__).parents[3] / "docs" / "report.md"

@@ -18,7 +18,7 @@ def adapter(
 ) -> None:
     """Answer the conformance suite on standard input and output."""
     from dppfl.adapter import adapter_for
-    from dppfl.kernels import select_backend
+    from dppfl.suites import select_backend
     from dppfl_spec.operations import serve
 
     serve(adapter_for(select_backend(backend)), sys.stdin.buffer, sys.stdout.buffer)

@@ -12,7 +12,7 @@ from dppfl.errors import DppflError, InputError
 
 if TYPE_CHECKING:
     from dppfl.audit.replay import Audit, AuditedTask
-    from dppfl.training.verification import RunAudit
+    from dppfl.audit.run_folder import RunAudit
 
 
 def register(app: typer.Typer) -> None:
@@ -26,8 +26,8 @@ def audit(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Replay a ledger through the reference contract, and check a run's model against it."""
-    from dppfl.training.folder import RunFolder
-    from dppfl.training.verification import audit_ledger, audit_run
+    from dppfl.audit.run_folder import audit_ledger, audit_run
+    from dppfl.runs.folder import RunFolder
 
     try:
         run = None if path.is_file() else audit_run(RunFolder(path))

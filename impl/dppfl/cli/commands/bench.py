@@ -50,8 +50,8 @@ def bench(
     _refuse_what_cannot_fit(clients, params, on_disk=ledger == "embedded")
 
     started = time.process_time()
-    from dppfl.bench import measure_round
-    from dppfl.kernels import select_backend
+    from dppfl.simulation.bench import measure_round
+    from dppfl.suites import select_backend
 
     device = select_backend(backend)
     # Long enough to reach every kernel.

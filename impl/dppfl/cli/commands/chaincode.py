@@ -25,11 +25,11 @@ def chaincode(
 ) -> None:
     """Serve the contract to Fabric's peers, until stopped."""
     require_extra("fabric")
-    from dppfl.fabric.chaincode import handle
-    from dppfl.fabric.connection import check_address
-    from dppfl.fabric.identity import certificates_pem, key_pair_pem
-    from dppfl.fabric.package import check_package_id
-    from dppfl.fabric.shim import ChaincodeServer, ServerTls
+    from dppfl.ledgers.fabric.chaincode import handle
+    from dppfl.ledgers.fabric.connection import check_address
+    from dppfl.ledgers.fabric.identity import certificates_pem, key_pair_pem
+    from dppfl.ledgers.fabric.package import check_package_id
+    from dppfl.ledgers.fabric.shim import ChaincodeServer, ServerTls
 
     package_id, listen = check_package_id(package_id.strip()), check_address(listen.strip())
     key, certificate = key_pair_pem(tls_key, tls_certificate)

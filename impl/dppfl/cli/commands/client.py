@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dppfl.deployment import options
+from dppfl.cli import party_options as options
 from dppfl.errors import InputError, require_extra
 
 

@@ -10,7 +10,7 @@ import typer
 from dppfl.errors import InputError, require_extra
 
 if TYPE_CHECKING:
-    from dppfl.fabric import LocalNetwork
+    from dppfl.ledgers.fabric import LocalNetwork
 
 DEFAULT_FOLDER = Path("fabric-network")
 _Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The network's folder.")]
@@ -30,7 +30,7 @@ def register(app: typer.Typer) -> None:
 
 def _network(folder: Path, port: int | None = None) -> "LocalNetwork":
     require_extra("fabric")
-    from dppfl.fabric import LocalNetwork
+    from dppfl.ledgers.fabric import LocalNetwork
 
     return LocalNetwork(folder, port)
 
@@ -79,7 +79,7 @@ def enrol(
 ) -> None:
     """Issue an identity, and print its credential and its connection file."""
     path = _network(folder).enrol(name, peer)
-    from dppfl.fabric import FabricLedger
+    from dppfl.ledgers.fabric import FabricLedger
 
     with FabricLedger.connect(path) as ledger:
         _print({"credential": ledger.credentials[0].hex(), "connection": str(path)}, as_json)
@@ -99,10 +99,10 @@ def package(
 ) -> None:
     """Write the chaincode package to install on an existing network's peers."""
     require_extra("fabric")
-    from dppfl.fabric.connection import check_address
-    from dppfl.fabric.identity import certificates_pem, key_pair_pem
-    from dppfl.fabric.local.enrolment import write_private
-    from dppfl.fabric.package import build_package, package_id
+    from dppfl.ledgers.fabric.connection import check_address
+    from dppfl.ledgers.fabric.identity import certificates_pem, key_pair_pem
+    from dppfl.ledgers.fabric.local.enrolment import write_private
+    from dppfl.ledgers.fabric.package import build_package, package_id
 
     if (client_key is None) != (client_certificate is None):
         raise InputError("give both --client-certificate and --client-key, or neither")
@@ -124,7 +124,7 @@ def export(
 ) -> None:
     """Copy a channel's blocks to a file, for dppfl audit."""
     require_extra("fabric")
-    from dppfl.fabric import FabricLedger
+    from dppfl.ledgers.fabric import FabricLedger
 
     with FabricLedger.connect(connection) as ledger:
         _print({"file": str(file), "blocks": ledger.export_blocks(file)}, as_json)

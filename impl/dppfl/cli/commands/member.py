@@ -2,7 +2,7 @@
 
 import typer
 
-from dppfl.deployment import options
+from dppfl.cli import party_options as options
 
 
 def register(app: typer.Typer) -> None:

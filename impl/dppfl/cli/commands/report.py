@@ -36,7 +36,7 @@ def report(
     from dppfl.report.page import render
     from dppfl.report.run import read_run
     from dppfl.report.verdict import SKIPPED, audit
-    from dppfl.training.folder import RunFolder
+    from dppfl.runs.folder import RunFolder
 
     folder = RunFolder(path)
     run = read_run(folder, first, last)

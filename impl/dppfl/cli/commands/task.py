@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dppfl.deployment import options
+from dppfl.cli import party_options as options
 from dppfl.errors import InputError, require_extra
 
 if TYPE_CHECKING:
-    from dppfl.deployment.link import Link
+    from dppfl.deployment.connection import Link
 
 
 def register(app: typer.Typer) -> None:
@@ -29,13 +29,13 @@ def keys(
     as_json: options.AsJson = False,
 ) -> None:
     """Make a party's folder and key, and print its credential. An existing key stays."""
-    from dppfl.deployment.folder import make_key, publish_credential
-    from dppfl.ledgers.blocks import credential_of
+    from dppfl.ledgers.embedded.blocks import credential_of
+    from dppfl.party.folder import make_key, publish_credential
 
     if connection is None:
         credentials = {folder: credential_of(make_key(folder)) for folder in folders}
     elif len(folders) == 1:
-        from dppfl.deployment.link import connect_fabric
+        from dppfl.deployment.connection import connect_fabric
 
         ledger, credential = connect_fabric(connection)
         ledger.close()
@@ -156,7 +156,7 @@ def _operate(
 ) -> None:
     """Act, and then show where the task stands."""
     from dppfl.deployment import status
-    from dppfl.deployment.link import Link
+    from dppfl.deployment.connection import Link
 
     with closing(Link(task_file, folder, connection, create=create)) as link:
         action(link)

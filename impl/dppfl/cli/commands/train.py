@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from dppfl.errors import require_extra
-from dppfl.training.settings import Settings
+from dppfl.runs.settings import Settings
 
 _D = Settings()
 
@@ -102,9 +102,9 @@ def train(
 ) -> None:
     """Train a model through the whole protocol, playing every party."""
     require_extra("train")
-    from dppfl.training.command import run_command
-    from dppfl.training.display import describe
-    from dppfl.training.records import Summary
+    from dppfl.cli.progress import describe
+    from dppfl.cli.training import run_command
+    from dppfl.runs.records import Summary
 
     given = {
         name: value

@@ -1,0 +1,84 @@
+"""What `dppfl train` shows: progress on standard error, and the closing summary."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shlex import quote
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from dppfl.runs.records import RoundMetrics, Summary
+from dppfl.runs.settings import Settings
+
+_LINES_IN_A_LOG = 20
+
+
+@contextmanager
+def progress(settings: Settings) -> Iterator[Callable[[RoundMetrics], None]]:
+    """A bar on a terminal, and a line now and then in a log. Each kind of warning comes once."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = "round", MofNCompleteColumn(), BarColumn(), TextColumn("{task.description}")
+    bar = Progress(
+        *columns, TimeRemainingColumn(), console=console, transient=True, redirect_stdout=False
+    )
+    task = bar.add_task("starting", total=settings.rounds)
+    warned: set[str] = set()
+    scores = ""
+
+    def show(metrics: RoundMetrics) -> None:
+        nonlocal scores
+        if metrics.accuracy is not None:
+            scores = f", validation {metrics.accuracy:.2%}, loss {metrics.loss:.4f}"
+        status = f"{len(metrics.included)} of {len(metrics.invited)} clients"
+        bar.update(task, completed=metrics.round, description=status + scores)
+        for kind, warning in _warnings(metrics, settings):
+            if kind not in warned:
+                warned.add(kind)
+                console.print(f"warning: round {metrics.round}: {warning}")
+        is_due = metrics.round % max(settings.rounds // _LINES_IN_A_LOG, 1) == 0
+        if is_due and not console.is_terminal:
+            fresh = "" if metrics.accuracy is None else scores
+            console.print(f"round {metrics.round}/{settings.rounds}: {status}{fresh}")
+
+    if console.is_terminal:
+        with bar:
+            yield show
+    else:
+        yield show
+
+
+def _warnings(metrics: RoundMetrics, settings: Settings) -> Iterator[tuple[str, str]]:
+    if count := sum(metrics.clipped.values()):
+        yield "clipped", f"{count:,} values were clipped to ±{settings.clip_range:g} (--clip-range)"
+    if metrics.coarse:
+        yield "coarse", f"a heavy client left, so the mean is only within {metrics.error_bound:.1e}"
+    if not metrics.included:
+        yield "failed", f"nothing was applied: {', '.join(metrics.aborts)}"
+    for lost in metrics.lost:
+        if lost.reason == "NOT_FINITE":
+            yield lost.explanation, f"client {lost.client} {lost.explanation} (lower the rate)"
+
+
+def describe(summary: Summary, settings: Settings, folder: Path) -> str:
+    def percent(share: float | None) -> str:
+        return "not measured" if share is None else f"{share:.2%}"
+
+    rows = {
+        "Test accuracy": percent(summary.test_accuracy),
+        "Validation": percent(summary.validation_accuracy),
+        "Rounds": f"{summary.applied_rounds} of {summary.rounds} applied, {summary.seconds:.1f} s",
+        "Clients": f"{summary.clients}, missing from a sum {summary.lost_clients:,} times",
+        "Clipped values": f"{summary.clipped:,}",
+        "Model": f"{summary.parameters:,} parameters, in {folder / 'model.safetensors'}",
+        "Model digest": summary.model_digest,
+    }
+    if summary.blocks is None:
+        rows["Ledger"] = "none: plain aggregation hides nothing"
+    else:
+        rows["Ledger"] = (
+            f"{settings.ledger}, {settings.profile} profile, {summary.blocks:,} blocks, "
+            f"{summary.bytes / 1e6:,.1f} MB sent"
+        )
+        rows["Check it with"] = f"dppfl audit {quote(str(folder))}"
+    return "\n".join(f"{name:<16}{value}" for name, value in rows.items())

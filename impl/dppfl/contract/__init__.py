@@ -1,5 +1,0 @@
-"""The one contract that runs on the embedded ledger and as chaincode."""
-
-from dppfl.contract.dispatch import execute
-
-__all__ = ["execute"]

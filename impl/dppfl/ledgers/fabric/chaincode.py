@@ -1,0 +1,29 @@
+"""The contract as chaincode. The sender is whoever Fabric says created the transaction."""
+
+from dppfl.ledgers.fabric import calls
+from dppfl.ledgers.fabric.identity import parse_member
+from dppfl.ledgers.fabric.shim import Response, Stub
+from dppfl.protocol.v1.contract import execute
+from dppfl_spec import VERSION, Refusal, Transaction
+
+
+def handle(stub: Stub) -> Response:
+    match stub.arguments:
+        case [calls.EXECUTE, message]:
+            return _execute(stub, message)
+        case [calls.READ, key] if key and key.isascii():
+            return Response(calls.OK, stub.get(key.decode()) or b"")
+        case [calls.PING]:
+            return Response(calls.OK, str(VERSION).encode())
+    return Response(calls.BAD_CALL, message="the calls are: execute MESSAGE, read KEY, ping")
+
+
+def _execute(stub: Stub, message: bytes) -> Response:
+    credential = parse_member(stub.creator).credential
+    payload = stub.transient.get(calls.PAYLOAD, b"")
+    try:
+        receipt = execute(stub, Transaction(credential, message, payload))
+    except Refusal as refusal:
+        # An error status is never endorsed, so a refusal cannot reach a block.
+        return Response(calls.REFUSED, message=str(refusal))
+    return Response(calls.OK, receipt.to_bytes(), event=calls.RECEIPT_EVENT)

@@ -1,0 +1,113 @@
+"""The TLS channel to a peer, and which of its failures are worth another try."""
+
+import hashlib
+import random
+import re
+import threading
+import time
+
+import grpc
+from cryptography.hazmat.primitives.serialization import Encoding
+from fabric_protos.gateway import gateway_pb2
+from google.protobuf import any_pb2, empty_pb2
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from dppfl.ledgers.fabric.connection import Connection
+from dppfl.ledgers.fabric.errors import FabricError, Unavailable
+from dppfl.ledgers.fabric.identity import certificates_pem, key_pair_pem, read_certificates
+
+# Fabric's own limit; gRPC's default of 4 MiB is less than one block.
+MESSAGE_LIMITS = [
+    ("grpc.max_receive_message_length", 100 * 2**20),
+    ("grpc.max_send_message_length", 100 * 2**20),
+]
+
+# Fabric reports an outage and a hopeless request under the same codes, so only its words tell.
+_HOPELESS = re.compile(
+    "access denied|creator is malformed|failed evaluating policy|has been successfully defined"
+    "|channel '.*' not found|status=(BAD_REQUEST|FORBIDDEN|REQUEST_ENTITY_TOO_LARGE)"
+    "|larger than max|CERTIFICATE_VERIFY_FAILED|Hostname Verification|not in peer certificate"
+    "|certificate signature failure|identity expired|incorrect timestamp",
+    re.IGNORECASE,
+)
+_HOPELESS_CODES = {"INVALID_ARGUMENT", "PERMISSION_DENIED", "UNAUTHENTICATED", "UNIMPLEMENTED"}
+
+
+def open_channel(connection: Connection) -> grpc.Channel:
+    key = certificate = None
+    if connection.tls_key and connection.tls_certificate:
+        key, certificate = key_pair_pem(connection.tls_key, connection.tls_certificate)
+    options: list[tuple[str, int | str]] = [
+        *MESSAGE_LIMITS,
+        # By default gRPC waits up to two minutes before it dials a restarted peer again.
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1000),
+        ("grpc.use_local_subchannel_pool", 1),
+    ]
+    if connection.peer.startswith(("127.", "localhost:", "[::1]")):
+        options.append(("grpc.enable_http_proxy", 0))
+    if connection.server_name:
+        options.append(("grpc.ssl_target_name_override", connection.server_name))
+    credentials = grpc.ssl_channel_credentials(
+        certificates_pem(connection.tls_ca), key, certificate
+    )
+    # The scheme keeps a host named "unix" from being taken for a socket file.
+    return grpc.secure_channel(f"dns:///{connection.peer}", credentials, options)
+
+
+def client_certificate_hash(connection: Connection) -> bytes:
+    """Under mutual TLS a request for blocks must name the certificate it travels with."""
+    if connection.tls_certificate is None:
+        return b""
+    certificate = read_certificates(connection.tls_certificate)[0]
+    return hashlib.sha256(certificate.public_bytes(Encoding.DER)).digest()
+
+
+def classify(text: str) -> FabricError:
+    return FabricError(text) if _HOPELESS.search(text) else Unavailable(text)
+
+
+def _details(status: bytes) -> list[str]:
+    # Field 3 of google.rpc.Status, read by number to spare a dependency for one message.
+    fields = UnknownFieldSet(empty_pb2.Empty.FromString(status))
+    packed = [any_pb2.Any.FromString(field.data) for field in fields if field.field_number == 3]
+    details = [gateway_pb2.ErrorDetail.FromString(each.value) for each in packed]
+    return [f"{detail.msp_id} at {detail.address}: {detail.message}" for detail in details]
+
+
+def translate(error: grpc.RpcError) -> FabricError:
+    """The status, followed by what each peer or orderer said in the trailer."""
+    parts = [error.details() or error.code().name]
+    for name, value in error.trailing_metadata() or ():
+        if name == "grpc-status-details-bin":
+            try:
+                parts += _details(value)
+            except DecodeError:
+                parts.append("(its details are unreadable)")
+    text = "; ".join(parts)
+    return FabricError(text) if error.code().name in _HOPELESS_CODES else classify(text)
+
+
+class Patience:
+    """The time one request may take over all its tries, with growing pauses between them."""
+
+    def __init__(self, seconds: float, peer: str, cancelled: threading.Event) -> None:
+        self._seconds = seconds
+        self._peer = peer
+        self._cancelled = cancelled
+        self._deadline = time.monotonic() + seconds
+        self._pause = 0.02
+
+    def remaining(self) -> float:
+        # The last try needs long enough to bring back a reason.
+        return max(self._deadline - time.monotonic(), 1.0)
+
+    def wait(self, reason: object) -> None:
+        """Pause before the next try, or give up with the reason for the last failure."""
+        # Jitter keeps transactions that conflicted from meeting again.
+        if self._cancelled.wait(self._pause * random.uniform(0.5, 1.5)):
+            raise Unavailable(f"the request to {self._peer} was cancelled")
+        if time.monotonic() > self._deadline:
+            raise Unavailable(f"gave up on {self._peer} after {self._seconds:g} s: {reason}")
+        self._pause = min(2 * self._pause, 1.0)

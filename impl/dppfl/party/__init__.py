@@ -1,0 +1,1 @@
+"""One party's durable step, and the folder that it keeps."""

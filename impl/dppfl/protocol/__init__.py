@@ -1,0 +1,1 @@
+"""The pure rules, with no I/O: what versions share, and one package for each version."""

@@ -1,0 +1,1 @@
+"""Protocol 1: what each party sends, how masks are recovered, and the contract."""

@@ -1,0 +1,117 @@
+"""The client."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from dppfl.errors import InputError
+from dppfl.protocol.v1.attempt import Board, Secrets
+from dppfl.protocol.v1.recovery import recovery_for
+from dppfl.suites.backend import Backend, Encoding, Update
+from dppfl_spec import (
+    ClientJoin,
+    Code,
+    Config,
+    Deal,
+    Decline,
+    Outgoing,
+    Phase,
+    Preference,
+    Refusal,
+    Round,
+    Upload,
+    UploadChunk,
+)
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """A client's flat update, and its local model's correct answers on the validation set."""
+
+    update: Update = field(repr=False)
+    correct: int = 0
+
+
+def encoding_for(config: Config, round: Round, client: int) -> Encoding:
+    return Encoding(config.fraction_bits, config.bound, config.weights[client] / round.max_weight)
+
+
+class Client:
+    """One client in one attempt. `contribute` is called only when it is time to upload."""
+
+    def __init__(
+        self,
+        index: int,
+        seed: bytes,
+        backend: Backend,
+        model_digest: bytes,
+        contribute: Callable[[], Contribution],
+        willingness: Mapping[int, int] | None = None,
+    ) -> None:
+        self._secrets = Secrets(index, seed)
+        self._backend = backend
+        self._model_digest = model_digest
+        self._contribute = contribute
+        self._willingness = willingness or {}
+        self.clipped: int | None = None
+        """How many values of the update were clipped, once uploaded. It stays off the ledger."""
+
+    def step(self, board: Board) -> list[Outgoing]:
+        """The messages for the round as it stands. Chunks come first, and must commit first."""
+        if not board.is_due(self._secrets.party):
+            return []
+        phase = board.round.phase
+        if phase is Phase.UPLOAD:
+            return self._upload(board)
+        if phase is Phase.JOIN:
+            return [Outgoing(self._join(board))]
+        if phase is Phase.DEAL:
+            return [Outgoing(self._deal(board))]
+        return list(map(Outgoing, recovery_for(board.config).own_phase(board, self._secrets)))
+
+    def _join(self, board: Board) -> ClientJoin:
+        if board.round.model_digest != self._model_digest:
+            raise Refusal(Code.WRONG_MODEL, "the round names another model than this client holds")
+        row = sorted(item for item in self._willingness.items() if item[1])
+        return ClientJoin(
+            **board.address,
+            key=self._secrets.public_key(board),
+            willingness=tuple(Preference(client=client, level=level) for client, level in row),
+        )
+
+    def _deal(self, board: Board) -> Deal:
+        secrets, partners = self._secrets, board.partners(self._secrets.party)
+        commitments, escrows = recovery_for(board.config).deal(board, secrets, self._backend)
+        return Deal(
+            **board.address,
+            commitments=commitments,
+            to_partners=secrets.seal(board, "share", partners, self._share_keys(board)),
+            to_members=secrets.seal(board, "escrow", board.round.members, escrows),
+        )
+
+    def _share_keys(self, board: Board) -> list[bytes]:
+        secrets = self._secrets
+        return [secrets.draw(board, "share key", other) for other in board.partners(secrets.party)]
+
+    def _upload(self, board: Board) -> list[Outgoing]:
+        config, secrets = board.config, self._secrets
+        added = recovery_for(config).mask_keys(board, secrets)
+        for partner in board.partners(secrets.party):
+            envelopes = board.message(Deal, partner).to_partners
+            key = secrets.unseal(board, "share", partner, board.partners(partner), envelopes)
+            if key is None:
+                return [Outgoing(Decline(**board.address))]
+            added.append(key)
+
+        own = self._contribute()
+        if len(own.update) != config.parameters:
+            raise InputError(
+                f"client {secrets.party}'s update has {len(own.update)} values, "
+                f"but the task has {config.parameters} parameters"
+            )
+        encoding = encoding_for(config, board.round, secrets.party)
+        masked, self.clipped = self._backend.mask(
+            own.update, encoding, added, self._share_keys(board)
+        )
+        chunks, manifest = board.in_chunks(UploadChunk, masked)
+        correct = own.correct if config.is_scored(board.round.number) else 0
+        return [*chunks, Outgoing(Upload(**board.address, manifest=manifest, correct=correct))]

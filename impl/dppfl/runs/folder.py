@@ -1,0 +1,181 @@
+"""A run's folder. Each file appears whole or not at all, so a run may be killed at any point."""
+
+import fcntl
+import json
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ValidationError
+
+from dppfl.errors import DppflError, InputError
+from dppfl.files import PARTIAL, descriptor_of, write_synced, write_whole
+from dppfl.runs.optimizers import optimizer_for
+from dppfl.runs.records import FORMAT_VERSION, RoundMetrics, Setup, Summary
+from dppfl.runs.state import ModelState
+from dppfl.runs.tensors import read_tensors
+from dppfl_spec import Task
+
+_Stored = TypeVar("_Stored", bound=BaseModel)
+_MAX_RECORD_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    state: ModelState
+    task: Task
+    """Its `rounds` is how many rounds are behind."""
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.setup_file = path / "run.json"
+        self.initial_model = path / "initial.safetensors"
+        self.final_model = path / "model.safetensors"
+        self.metrics_file = path / "metrics.jsonl"
+        self.summary_file = path / "summary.json"
+        self.ledger = path / "ledger.sqlite"
+        self.fabric_blocks = path / "fabric.blocks"
+        self.fabric_network = path / "fabric"
+        self._private = path / "private"
+        self._checkpoint = self._private / "checkpoint.safetensors"
+
+    def setup(self) -> Setup:
+        if not self.path.exists():
+            raise InputError(f"{self.path} does not exist")
+        if not self.setup_file.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no {self.setup_file.name}")
+        content = _bounded(self.setup_file)
+        try:
+            version = json.loads(content)["format"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise DppflError(f"{self.setup_file} is damaged: it names no format") from None
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has run format {version!r:.20}, and this release reads "
+                f"{FORMAT_VERSION}: upgrade dppfl"
+            )
+        return _parse(Setup, content, self.setup_file)
+
+    def summary(self) -> Summary | None:
+        """None until the run has finished."""
+        if not self.summary_file.exists():
+            return None
+        return _parse(Summary, _bounded(self.summary_file), self.summary_file)
+
+    def metrics(self) -> list[RoundMetrics]:
+        """A last line that a crash cut short is left out."""
+        return [_parse(RoundMetrics, line, self.metrics_file) for line in self._metric_lines()]
+
+    def initial_state(self, setup: Setup) -> ModelState:
+        tensors = read_tensors(self.initial_model)
+        return ModelState.initial(setup.layout, tensors, optimizer_for(setup.settings))
+
+    def refuse_if_used(self, resume: bool) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, not a folder")
+        if self.setup_file.exists():
+            if not resume:
+                raise InputError(f"{self.path} holds a run: resume it, or choose another folder")
+        elif self.path.exists() and {entry.name for entry in self.path.iterdir()} - {PARTIAL}:
+            raise InputError(f"{self.path} is not empty and holds no run: choose another folder")
+
+    @contextmanager
+    def locked(self, resume: bool) -> Iterator[None]:
+        """The system drops the lock when its process dies, so none is ever stale."""
+        self.refuse_if_used(resume)
+        self.path.mkdir(parents=True, exist_ok=True)
+        with descriptor_of(self.path) as descriptor:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another run is using {self.path}") from None
+            self.refuse_if_used(resume)
+            yield
+
+    def write_record(self, path: Path, record: BaseModel) -> None:
+        write_whole(path, record.model_dump_json(indent=2).encode() + b"\n")
+
+    def secret(self, name: str) -> bytes:
+        """32 bytes from the operating system, stored before their first use."""
+        path = self._private_folder() / f"{name}.secret"
+        if not path.exists():
+            write_whole(path, secrets.token_bytes(32))
+        return path.read_bytes()
+
+    def erase_secret(self, name: str) -> None:
+        (self._private / f"{name}.secret").unlink(missing_ok=True)
+
+    def erase_private(self) -> None:
+        if self._private.exists():
+            shutil.rmtree(self._private)
+
+    def record_round(self, metrics: RoundMetrics, checkpoint: Checkpoint) -> None:
+        """The checkpoint comes last, and is what makes the round count."""
+        write_synced(self.metrics_file, "ab", metrics.model_dump_json().encode() + b"\n")
+        state = checkpoint.state
+        arrays = {
+            "values": state.values,
+            "moments": state.moments,
+            "steps": np.array([state.steps]),
+            "task": np.frombuffer(checkpoint.task.to_bytes(), np.uint8),
+        }
+        self._private_folder()
+        write_whole(self._checkpoint, safetensors.numpy.save(arrays))
+
+    def rewind(self, start: Checkpoint) -> tuple[Checkpoint, list[RoundMetrics]]:
+        """The last checkpoint, or else `start`, and the metrics up to it. Later ones are cut."""
+        checkpoint = self._read_checkpoint(start) if self._checkpoint.exists() else start
+        rounds = checkpoint.task.rounds
+        history = self.metrics()
+        digests = [start.state.digest.hex(), *(metrics.model_digest for metrics in history)]
+        if len(history) not in (rounds, rounds + 1) or (
+            digests[rounds] != checkpoint.state.digest.hex()
+        ):
+            raise DppflError(f"{self._checkpoint} does not belong with {self.metrics_file}")
+        with self.metrics_file.open("ab") as file:
+            file.truncate(sum(map(len, self._metric_lines()[:rounds])))
+        return checkpoint, history[:rounds]
+
+    def _read_checkpoint(self, start: Checkpoint) -> Checkpoint:
+        try:
+            arrays = safetensors.numpy.load(self._checkpoint.read_bytes())
+            values, moments = arrays["values"].copy(), arrays["moments"]
+            state = replace(
+                start.state, values=values, moments=moments, steps=arrays["steps"].item()
+            )
+            return Checkpoint(state, Task.from_bytes(arrays["task"].tobytes()))
+        except (safetensors.SafetensorError, KeyError):
+            raise DppflError(f"{self._checkpoint} is damaged") from None
+
+    def _metric_lines(self) -> list[bytes]:
+        if not self.metrics_file.exists():
+            return []
+        with self.metrics_file.open("rb") as file:
+            return [line for line in file if line.endswith(b"\n")]
+
+    def _private_folder(self) -> Path:
+        self._private.mkdir(mode=0o700, exist_ok=True)
+        return self._private
+
+
+def _bounded(path: Path) -> bytes:
+    if path.stat().st_size > _MAX_RECORD_BYTES:
+        raise DppflError(f"{path} is damaged: it is larger than {_MAX_RECORD_BYTES >> 20} MiB")
+    return path.read_bytes()
+
+
+def _parse(kind: type[_Stored], content: bytes, path: Path) -> _Stored:
+    try:
+        return kind.model_validate_json(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise DppflError(f"{path} is damaged: {place} {first['msg']}") from None

@@ -1,0 +1,148 @@
+"""What a run writes down: its set-up, each round's metrics, and its summary."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ConfigDict
+
+from dppfl.runs.settings import Settings
+from dppfl.runs.state import Layout, ModelState
+from dppfl_spec import Config, Profile
+
+FORMAT_VERSION = 1
+
+
+class _Record(BaseModel):
+    # Unknown keys are ignored, so that a later release may add some within one format.
+    model_config = ConfigDict(frozen=True, protected_namespaces=(), ser_json_inf_nan="strings")
+
+
+class Setup(_Record):
+    """run.json. With the initial model, it gives the task's configuration."""
+
+    format: int = FORMAT_VERSION
+    task_name: str
+    settings: Settings
+    labels: dict[str, str | int | float | None]
+    """The caller's own. `dppfl train` keeps here the flags that named the data and the model."""
+    layout: Layout
+    client_sizes: tuple[int, ...]
+    weights: tuple[int, ...]
+    validation_size: int
+    test_size: int
+    scored: bool
+    """Whether there is an accuracy for reputation to rest on."""
+    inputs_digest: str
+    """Of the examples and any willingness, so that a run is not continued on others."""
+
+    def config(self, initial: ModelState) -> Config:
+        return config_for(
+            self.settings,
+            clients=len(self.client_sizes),
+            name=self.task_name,
+            weights=self.weights,
+            parameters=len(initial.values),
+            initial_model_digest=initial.digest,
+            validation_size=self.validation_size,
+            scored=self.scored,
+        )
+
+
+def config_for(
+    settings: Settings,
+    *,
+    clients: int,
+    name: str = "train",
+    weights: Sequence[int] | None = None,
+    parameters: int = 1,
+    initial_model_digest: bytes = bytes(32),
+    validation_size: int = 0,
+    scored: bool = False,
+) -> Config:
+    """With the defaults, it checks the protocol's settings before there is a model or data."""
+    return Config.create(
+        name=name,
+        profile=Profile(settings.profile),
+        clients=clients,
+        weights=weights,
+        parameters=parameters,
+        initial_model_digest=initial_model_digest,
+        max_participants=settings.sample,
+        min_included=settings.min_included,
+        committee_size=settings.committee_size,
+        threshold=settings.threshold,
+        clip_range=settings.clip_range,
+        pair_threshold=settings.pair_threshold,
+        triple_threshold=settings.triple_threshold,
+        reputation_alpha=settings.reputation_alpha,
+        reputation_interval=settings.reputation_interval if scored else 0,
+        validation_size=validation_size,
+    )
+
+
+class LostClient(_Record):
+    """A client that fell out of an attempt. After NO_OPEN it is still included."""
+
+    attempt: int
+    client: int
+    reason: str
+    """A `LossReason` of the protocol, or NOT_FINITE."""
+    cause: int
+    """The partner that was lost, or else the client itself."""
+    explanation: str
+
+
+class RoundMetrics(_Record):
+    """A line of metrics.jsonl. The model and reputations are those after the round."""
+
+    round: int
+    outcome: str
+    model_digest: str
+    accuracy: float | None
+    """On the validation set, in rounds that were evaluated."""
+    loss: float | None
+    train_loss: float | None
+    learning_rate: float
+    invited: tuple[int, ...]
+    groups: tuple[tuple[int, ...], ...]
+    included: tuple[int, ...]
+    lost: tuple[LostClient, ...]
+    aborts: tuple[str, ...]
+    silent_members: dict[int, str]
+    """For a member's party index, the phase from which it was silent."""
+    reputations: tuple[float, ...]
+    clipped: dict[int, int]
+    """For each client with any, how many of its values were clipped."""
+    error_bound: float | None
+    coarse: bool
+    seconds: dict[str, float]
+    """By phase, with TRAIN and EVALUATE beside the protocol's."""
+    bytes: dict[str, int]
+
+
+class Summary(_Record):
+    """summary.json, which exists once the run has finished."""
+
+    test_accuracy: float | None
+    test_loss: float | None
+    validation_accuracy: float | None
+    rounds: int
+    applied_rounds: int
+    model_digest: str
+    parameters: int
+    clients: int
+    lost_clients: int
+    """How often an invited client was missing from a round's sum."""
+    clipped: int
+    coarse_rounds: int
+    seconds: float
+    bytes: int
+    task_id: str
+    blocks: int | None
+    last_block: str | None
+    """The digest of the ledger's last block. None without a ledger."""
+
+
+class TrainingResult(Summary):
+    """What `train` returns: the summary, and the metrics of every round."""
+
+    history: tuple[RoundMetrics, ...]

@@ -1,0 +1,1 @@
+"""Every party of a task in one process."""

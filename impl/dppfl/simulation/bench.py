@@ -1,0 +1,188 @@
+"""Times one whole round on random updates, party by party, and checks its aggregate."""
+
+import secrets
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from dppfl.errors import DppflError
+from dppfl.ledgers.embedded.blocks import credential_of
+from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.ledgers.embedded.sqlite import SqliteStorage
+from dppfl.ledgers.embedded.storage import MemoryStorage, Storage
+from dppfl.protocol.v1.attempt import Board
+from dppfl.protocol.v1.client import Client, Contribution
+from dppfl.protocol.v1.member import Member
+from dppfl.protocol.v1.results import RoundResult
+from dppfl.simulation.plan import RoundPlan
+from dppfl.simulation.scheduler import Simulation
+from dppfl.suites.backend import Backend
+from dppfl_spec import Config, Round, Transaction
+
+_STANDARD_DEVIATION = 0.01
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Seconds of one round. A client's and a member's are means, and part of the total."""
+
+    total_cpu_s: float
+    wall_s: float
+    client_cpu_s: float
+    member_cpu_s: float
+    ledger_cpu_s: float
+    """The rest: checking signatures, the contract, blocks, the coordinator and decoding."""
+    upload_bytes_per_client: int
+    rms_error: float
+    max_abs_error: float
+    group_sizes: dict[int, int]
+
+
+class _Accounts:
+    """CPU seconds and bytes by party. Drawing an update stands for training, so stops the clock."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[int, float] = defaultdict(float)
+        self.bytes_sent: Counter[int] = Counter()
+        self._paused_cpu = self._paused_wall = 0.0
+
+    def cpu(self) -> float:
+        return time.process_time() - self._paused_cpu
+
+    def wall(self) -> float:
+        return time.perf_counter() - self._paused_wall
+
+    @contextmanager
+    def charging(self, party: int) -> Iterator[None]:
+        started = self.cpu()
+        yield
+        self.seconds[party] += self.cpu() - started
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        cpu, wall = self.cpu(), self.wall()
+        yield
+        self._paused_cpu += self.cpu() - cpu
+        self._paused_wall += self.wall() - wall
+
+
+class _ChargingLedger(EmbeddedLedger):
+    def __init__(
+        self, storage: Storage, keys: Sequence[Ed25519PrivateKey], accounts: _Accounts
+    ) -> None:
+        super().__init__(storage, keys)
+        self._accounts = accounts
+        self.parties = {credential_of(key): party for party, key in enumerate(keys)}
+
+    def sign(self, transaction: Transaction) -> bytes:
+        party = self.parties[transaction.credential]
+        with self._accounts.charging(party):
+            signature = super().sign(transaction)
+        parts = transaction.credential, transaction.message, transaction.payload, signature
+        self._accounts.bytes_sent[party] += sum(map(len, parts))
+        return signature
+
+
+class _SeparateParties(Simulation):
+    """Each party reads and parses the ledger for itself, as it would in a process of its own."""
+
+    def __init__(
+        self, ledger: _ChargingLedger, config: Config, backend: Backend, accounts: _Accounts
+    ) -> None:
+        super().__init__(ledger, config, list(ledger.parties), backend)
+        self._accounts = accounts
+
+    def _turn(self, party: int, role: Client | Member, board: Board) -> list[Transaction]:
+        with self._accounts.charging(party):
+            header = self.view.read(self.view.keys.round(board.round.number))
+            assert header is not None
+            own = Board(board.config, Round.from_bytes(header), self.view.submission)
+            return super()._turn(party, role, own)
+
+
+class _RandomUpdates:
+    """Fresh Gaussian updates, with their sums worked out apart from the kernels."""
+
+    def __init__(self, config: Config, accounts: _Accounts) -> None:
+        self._config = config
+        self._accounts = accounts
+        self._random = np.random.default_rng(secrets.randbits(128))
+        self.exact_sum = np.zeros(config.parameters)
+        self.rounded_sum = np.zeros(config.parameters)
+
+    def contribute(self, client: int) -> Contribution:
+        with self._accounts.paused():
+            config = self._config
+            update = self._random.standard_normal(config.parameters, np.float32)
+            update *= _STANDARD_DEVIATION
+            for block in map(config.chunk, range(config.chunk_count)):
+                self.exact_sum[block] += update[block]
+                self.rounded_sum[block] += np.rint(update[block] * 2.0**config.fraction_bits)
+        return Contribution(update)
+
+
+def in_threes(clients: int) -> dict[int, dict[int, int]]:
+    """Willingness that makes groups of three, which cost a client the most."""
+    return {
+        client: {
+            other: 2
+            for other in range(client - client % 3, min(client - client % 3 + 3, clients))
+            if other != client
+        }
+        for client in range(clients)
+    }
+
+
+def measure_round(config: Config, backend: Backend, *, on_disk: bool = False) -> Measurement:
+    """Raises `DppflError` unless the aggregate is exactly the sum of the rounded updates."""
+    accounts = _Accounts()
+    updates = _RandomUpdates(config, accounts)
+    willingness = in_threes(len(config.clients))
+    plan = RoundPlan(1, config.initial_model_digest, updates.contribute, None, willingness)
+    keys = [Ed25519PrivateKey.generate() for _ in config.parties]
+    with ExitStack() as stack:
+        storage: Storage = MemoryStorage()
+        if on_disk:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dppfl-bench-"))
+            storage = SqliteStorage(Path(folder, "ledger.sqlite"), create=True)
+        ledger = stack.enter_context(closing(_ChargingLedger(storage, keys, accounts)))
+        simulation = _SeparateParties(ledger, config, backend, accounts)
+        cpu, wall = accounts.cpu(), accounts.wall()
+        result = simulation.run_round(plan)
+        cpu, wall = accounts.cpu() - cpu, accounts.wall() - wall
+
+    rms_error, max_abs_error = _errors(result, updates)
+    clients = [accounts.seconds[client] for client in config.clients]
+    members = [accounts.seconds[member] for member in config.members]
+    return Measurement(
+        total_cpu_s=cpu,
+        wall_s=wall,
+        client_cpu_s=fmean(clients),
+        member_cpu_s=fmean(members),
+        ledger_cpu_s=cpu - sum(clients) - sum(members),
+        upload_bytes_per_client=max(accounts.bytes_sent[client] for client in config.clients),
+        rms_error=rms_error,
+        max_abs_error=max_abs_error,
+        group_sizes=dict(Counter(map(len, result.round.groups))),
+    )
+
+
+def _errors(result: RoundResult, updates: _RandomUpdates) -> tuple[float, float]:
+    """The root mean square and the largest error of the mean. It uses up the sums."""
+    clients, bits = len(result.config.clients), result.config.fraction_bits
+    updates.rounded_sum /= clients * 2.0**bits
+    if result.mean is None or not np.array_equal(result.mean, updates.rounded_sum):
+        raise DppflError("the round's aggregate is not the sum of the clients' updates")
+    error = updates.exact_sum
+    error /= clients
+    error -= result.mean
+    np.abs(error, out=error)
+    return float(np.sqrt(np.einsum("i,i", error, error) / error.size)), float(error.max())

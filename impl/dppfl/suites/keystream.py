@@ -1,0 +1,142 @@
+"""A key's vector, read one cache-sized block at a time from ChaCha20."""
+
+import struct
+from collections.abc import Callable
+from itertools import count
+from typing import Protocol
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms
+from llvmlite import binding
+
+from dppfl.suites import modular
+from dppfl.suites.backend import Elements, Q
+
+BLOCK = 1 << 16
+"""Elements in a block: 256 KiB stays in the second-level cache, and is a whole BLAKE3 subtree.
+
+With half as many, threads spend their gain on handing over the interpreter's lock.
+"""
+
+_WORDS_PER_COUNTER = 16
+_CACHE_LINE = 64
+
+
+def aligned(length: int) -> Elements:
+    """Unset elements that start on a cache line, so that no vector load straddles two."""
+    words = np.empty(length + _CACHE_LINE // 4, np.uint32)
+    skipped = -words.__array_interface__["data"][0] % _CACHE_LINE // 4
+    return words[skipped : skipped + length]
+
+
+def zeros(length: int) -> Elements:
+    elements = aligned(length)
+    elements.fill(0)
+    return elements
+
+
+_ZEROS = zeros(BLOCK).data.cast("B")
+
+
+def _cipher(key: bytes, lane: int, counter: int) -> CipherContext:
+    return Cipher(algorithms.ChaCha20(key, struct.pack("<I8xI", counter, lane)), None).encryptor()
+
+
+def _from_later_lanes(key: bytes, index: int) -> int:
+    counter, offset = divmod(index, _WORDS_PER_COUNTER)
+    candidates = (
+        modular.low_bits(
+            struct.unpack("<16I", _cipher(key, lane, counter).update(bytes(64)))[offset]
+        )
+        for lane in count(1)
+    )
+    return next(candidate for candidate in candidates if candidate != Q)
+
+
+def first_elements(key: bytes, count: int) -> list[int]:
+    """The start of a key's vector. For a few elements this is quicker than any array."""
+    words = struct.unpack(f"<{count}I", _cipher(key, 0, 0).update(bytes(4 * count)))
+    candidates = enumerate(map(modular.low_bits, words))
+    return [each if each != Q else _from_later_lanes(key, index) for index, each in candidates]
+
+
+class Lane(Protocol):
+    """The candidates of a key's first lane: the low 31 bits of each word.
+
+    A call takes as many as `words` holds, and overwrites `words`. It returns False only if none
+    was q, which is no element and leaves the total as it was.
+    """
+
+    def read(self, words: Elements) -> bool: ...
+
+    def add_to(self, total: Elements, words: Elements) -> bool:
+        """`read`, and add to the total in the same pass."""
+
+    def subtract_from(self, total: Elements, words: Elements) -> bool:
+        """This one may leave the top bits in `words`."""
+
+
+class OpenSslLane:
+    __slots__ = ("_cipher",)
+
+    def __init__(self, key: bytes, start: int) -> None:
+        self._cipher = _cipher(key, 0, start // _WORDS_PER_COUNTER)
+
+    def read(self, words: Elements) -> bool:
+        return modular.trim_words(self._draw(words))
+
+    def add_to(self, total: Elements, words: Elements) -> bool:
+        return modular.add_words(total, self._draw(words))
+
+    def subtract_from(self, total: Elements, words: Elements) -> bool:
+        return modular.subtract_words(total, self._draw(words))
+
+    def _draw(self, words: Elements) -> Elements:
+        self._cipher.update_into(_ZEROS[: words.nbytes], words.data.cast("B"))
+        return words
+
+
+def _quickest_lane() -> Callable[[bytes, int], Lane]:
+    if not binding.get_host_cpu_features().get("avx512f"):
+        return OpenSslLane
+    from dppfl.suites.avx512 import Avx512Lane
+
+    return Avx512Lane
+
+
+_first_lane = _quickest_lane()
+
+
+class Expansion:
+    """Each call takes the next elements, as many as `words` holds, and overwrites `words`.
+
+    Only the last call may take fewer than `BLOCK`.
+    """
+
+    __slots__ = ("_key", "_lane", "_position")
+
+    def __init__(self, key: bytes, start: int = 0) -> None:
+        """`start` is a multiple of `BLOCK`."""
+        self._key = key
+        self._position = start
+        self._lane = _first_lane(key, start)
+
+    def read(self, words: Elements) -> None:
+        for offset, element in self._redraw(words, self._lane.read(words)):
+            words[offset] = element
+
+    def add_to(self, total: Elements, words: Elements) -> None:
+        """`read`, and add to the total in the same pass."""
+        for offset, element in self._redraw(words, self._lane.add_to(total, words)):
+            words[offset] = element
+            total[offset] = modular.add(int(total[offset]), element)
+
+    def subtract_from(self, total: Elements, words: Elements) -> None:
+        for offset, element in self._redraw(words, self._lane.subtract_from(total, words)):
+            total[offset] = modular.subtract(int(total[offset]), element)
+
+    def _redraw(self, words: Elements, found: bool) -> list[tuple[int, int]]:
+        """(offset, element) wherever the block just drawn gave q: one word in 2³¹."""
+        start, self._position = self._position, self._position + words.size
+        offsets: list[int] = np.flatnonzero(words & Q == Q).tolist() if found else []
+        return [(offset, _from_later_lanes(self._key, start + offset)) for offset in offsets]

@@ -1,0 +1,1 @@
+from tests.impl.learning.conftest import in_scratch_folder  # noqa: F401

@@ -1,0 +1,85 @@
+"""`dppfl fabric`, `dppfl train --ledger fabric` and `dppfl audit`, as a user runs them."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from dppfl.ledgers.fabric import LocalNetwork
+from tests.impl.ledgers.fabric.command import dppfl, dppfl_json
+from tests.impl.ledgers.fabric.fixtures import require_fabric
+
+pytestmark = pytest.mark.fabric
+
+DIGITS = ("--clients", 6, "--rounds", 3, "--dropout", 0.1, "--seed", 1)
+MNIST = ("--dataset", "mnist", "--clients", 20, "--rounds", 5)
+
+
+@pytest.fixture(scope="module")
+def embedded_digest(tmp_path_factory):
+    require_fabric()
+    return dppfl_json("train", *DIGITS, "--out", tmp_path_factory.mktemp("run"))["model_digest"]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """A finished run that had a network of its own, and its summary."""
+    require_fabric()
+    folder = tmp_path_factory.mktemp("run")
+    return folder, dppfl_json("train", *DIGITS, "--ledger", "fabric", "--out", folder)
+
+
+def test_training_on_fabric_gives_the_embedded_ledgers_model(run, embedded_digest):
+    assert run[1]["applied_rounds"] > 0
+    assert run[1]["model_digest"] == embedded_digest
+
+
+def test_a_run_stops_the_network_that_it_started(run):
+    network = LocalNetwork(run[0] / "fabric")
+    assert (len(network.addresses), network.processes) == (4, {})
+
+
+def test_a_run_passes_its_audit_with_neither_network_nor_binaries(run, tmp_path):
+    done = dppfl("audit", run[0], "--json", DPPFL_FABRIC_BIN=str(tmp_path))
+    audit = json.loads(done.stdout)
+    assert (done.returncode, audit["model_digest"]) == (0, run[1]["model_digest"])
+    assert len(audit["tasks"][0]["summed_again"]) == run[1]["applied_rounds"]
+
+
+def test_a_run_with_one_changed_bit_in_its_blocks_fails_its_audit(run, tmp_path):
+    copy = shutil.copytree(run[0], tmp_path / "run", ignore=shutil.ignore_patterns("fabric"))
+    content = bytearray((copy / "fabric.blocks").read_bytes())
+    content[content.rindex(b"/aggregate/") + 1000] ^= 1
+    (copy / "fabric.blocks").write_bytes(content)
+    done = dppfl("audit", copy)
+    assert done.returncode == 1
+    assert "do not match its hash" in done.stderr
+
+
+def test_summed_gives_papers_model_on_a_network_that_was_left_up(run, embedded_digest, tmp_path):
+    folder = run[0] / "fabric"
+    try:
+        processes = dppfl_json("fabric", "up", folder)["pids"]
+        fabric = ("--ledger", "fabric", "--network", folder, "--out", tmp_path / "run")
+        summary = dppfl_json("train", *DIGITS, "--profile", "summed", *fabric)
+        assert dppfl_json("fabric", "up", folder)["pids"] == processes
+        connection = dppfl_json("fabric", "enrol", folder, "Zoë", "--peer", "peer2")["connection"]
+        dppfl_json("fabric", "export", connection, tmp_path / "channel.blocks")
+    finally:
+        assert dppfl_json("fabric", "down", folder)["pids"] == {}
+    assert summary["model_digest"] == embedded_digest
+    assert dppfl_json("audit", tmp_path / "run")["model_digest"] == embedded_digest
+    # The other organisation's peer has this task, and the one from before the network was reopened.
+    tasks = dppfl_json("audit", tmp_path / "channel.blocks")["tasks"]
+    assert [task["task_id"] for task in tasks] == [run[1]["task_id"], summary["task_id"]]
+
+
+@pytest.mark.skipif("DPPFL_DATA_DIR" not in os.environ, reason="set DPPFL_DATA_DIR to MNIST")
+def test_mnist_on_fabric_gives_the_embedded_ledgers_model(tmp_path):
+    require_fabric()
+    embedded = dppfl_json("train", *MNIST, "--out", tmp_path / "embedded")
+    fabric = dppfl_json("train", *MNIST, "--ledger", "fabric", "--out", tmp_path / "fabric")
+    assert (fabric["applied_rounds"], fabric["model_digest"]) == (5, embedded["model_digest"])
+    assert dppfl_json("audit", tmp_path / "fabric")["model_digest"] == embedded["model_digest"]
+    shutil.rmtree(tmp_path)

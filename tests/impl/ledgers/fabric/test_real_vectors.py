@@ -1,0 +1,47 @@
+"""The conformance suite's contract vectors, through a real network."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from dppfl.adapter import observe
+from dppfl_conformance import check, vectors
+from dppfl_spec import Profile, Refusal, Transaction
+from dppfl_spec import operations as ops
+from tests.impl.ledgers.fabric.fixtures import network  # noqa: F401
+
+pytestmark = pytest.mark.fabric
+
+
+def adapter_on(ledger):
+    adapter = ops.Adapter("dppfl on Fabric", Profile)
+
+    def result_of(given, step):
+        message = step.message
+        for stand_in, credential in zip(given.credentials, ledger.credentials, strict=False):
+            message = message.replace(stand_in, credential)
+        sender = ledger.credentials[step.sender]
+        (outcome,) = ledger.submit([Transaction(sender, message, step.payload)])
+        state = observe(ledger.read, given.task) if step.read else None
+        if isinstance(outcome, Refusal):
+            return ops.StepResult(error=outcome.code, state=state)
+        return ops.StepResult(receipt=outcome, state=state)
+
+    @adapter.offers(ops.CONTRACT)
+    def _contract(given):
+        return ops.ContractOutput(results=tuple(result_of(given, step) for step in given.steps))
+
+    return adapter
+
+
+@pytest.mark.parametrize("profile", Profile)
+def test_the_chaincode_passes_every_contract_vector(network, profile, record_property):  # noqa: F811
+    cases = [case for case in vectors("contract") if (case.profile or Profile.PAPER) == profile]
+    identities = max(len(case.input["credentials"]) for case in cases)
+    # Each case has tasks of its own, so the cases can share blocks.
+    with network.ledger(identities) as ledger, ThreadPoolExecutor(len(cases)) as pool:
+        failures = pool.map(lambda case: check(adapter_on(ledger), case), cases)
+        assert [(f.case.name, f.where, f.expected, f.actual) for f in failures if f] == []
+        assert ledger.outcomes["VALID"] > len(cases)
+    record_property("cases", len(cases))
+    record_property("steps", sum(len(case.input["steps"]) for case in cases))
