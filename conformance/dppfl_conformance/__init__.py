@@ -23,9 +23,9 @@ __all__ = [
 if TYPE_CHECKING:
     from dppfl_conformance.cases import Case, vectors
     from dppfl_conformance.checks import Budget, Settings
+    from dppfl_conformance.comparison.answers import check
     from dppfl_conformance.errors import Breakdown, InputError
     from dppfl_conformance.failures import Failure
-    from dppfl_conformance.judge import check
     from dppfl_conformance.process import AdapterProcess
     from dppfl_conformance.results import Report, Result, Verdict
     from dppfl_conformance.runner import run
@@ -36,7 +36,7 @@ else:
         "checks": ("Budget", "Implementation", "Settings"),
         "errors": ("Breakdown", "InputError"),
         "failures": ("Failure",),
-        "judge": ("check",),
+        "comparison.answers": ("check",),
         "process": ("AdapterProcess",),
         "results": ("Report", "Result", "Verdict"),
         "runner": ("run",),

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from dppfl_conformance.cases import Case, vectors
+from dppfl_conformance.comparison.answers import check
 from dppfl_conformance.failures import Failure
-from dppfl_conformance.judge import check
 from dppfl_spec import Profile
 from dppfl_spec.operations import OPERATIONS, Hello, Implementation, Level
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dppfl_conformance.cases import Case
-from dppfl_conformance.differences import Difference
+from dppfl_conformance.comparison.differences import Difference
 
 
 @dataclass(frozen=True)

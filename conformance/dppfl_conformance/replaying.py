@@ -5,8 +5,8 @@ from pathlib import Path
 from dppfl_conformance.abbreviations import is_digest
 from dppfl_conformance.cases import Case, read_cases
 from dppfl_conformance.checks import Check, of_case
+from dppfl_conformance.comparison.answers import compare_output
 from dppfl_conformance.errors import InputError
-from dppfl_conformance.judge import judge_output
 from dppfl_spec import Refusal
 from dppfl_spec.operations import OPERATIONS
 from dppfl_spec.operations.lines import load
@@ -33,4 +33,4 @@ def _rehearse(case: Case) -> None:
     if case.output is not None:
         if not any(map(is_digest, case.output.values())):
             load(operation.output, case.output)
-        judge_output(case, case.output)
+        compare_output(case, case.output)

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dppfl_conformance import Budget, Settings, Verdict, check, run, strategies
-from dppfl_conformance.generated.network import History, Network
-from dppfl_conformance.generated.rounds import Plot, play
-from dppfl_conformance.generated.scripts import shortened
+from dppfl_conformance.generated.faulty_network import History, Network
+from dppfl_conformance.generated.rounds import RoundPlan, play
+from dppfl_conformance.generated.shortening import shortened
 from dppfl_conformance.reports.text import describe
 from dppfl_reference.adapter import adapter
 from dppfl_spec import Config, Outcome, Phase, Profile, parse, parse_elements, serialize
@@ -51,9 +51,9 @@ def requests_of(**options):
     return recording.requests
 
 
-def plot_of(profile, mishaps=None, left=()):
+def plan_of(profile, mishaps=None, left=()):
     config = Config.create(clients=4, parameters=2, profile=profile, min_included=2)
-    return Plot(config, {c: [0.5, -c] for c in config.clients}, {}, mishaps or {}, left)
+    return RoundPlan(config, {c: [0.5, -c] for c in config.clients}, {}, mishaps or {}, left)
 
 
 def test_a_seed_fixes_the_cases():
@@ -77,7 +77,7 @@ def test_the_stateful_test_sees_a_refusal_that_changes_something():
 def test_a_failing_script_keeps_only_the_steps_that_matter():
     events = [(Network.turn, 0, 0), (Network.turn, 0, 0), (Network.repeat, 8, 0)]
     implementation = faulty("a repeat is a conflict")
-    failure = check(implementation, History(plot_of(Profile.PAPER), events).case("history"))
+    failure = check(implementation, History(plan_of(Profile.PAPER), events).case("history"))
     shorter = shortened(implementation, failure)
     assert (len(failure.case.input["steps"]), len(shorter.case.input["steps"])) == (20, 4)
     assert re.findall(r"\d: (\w+) from", describe(shorter)) == [
@@ -96,8 +96,8 @@ def test_a_mixed_round_catches_a_mask_that_is_zero():
 @pytest.mark.parametrize("profile", Profile)
 def test_a_mixed_round_shares_the_parties_out_and_ends_applied(profile):
     recording = Recording()
-    plot = plot_of(profile, mishaps={(Phase.UPLOAD, 3): 0}, left={0, 4, 5})
-    assert play(recording, ["client", "member", "contract"], "mixed", plot) is None
+    plan = plan_of(profile, mishaps={(Phase.UPLOAD, 3): 0}, left={0, 4, 5})
+    assert play(recording, ["client", "member", "contract"], "mixed", plan) is None
     *roles, (op, script) = recording.requests
     assert {given["index"] for _, given in roles} == {1, 2, 3, 6, 7, 8}
     end = load(ops.ContractOutput, adapter.call(op, script)).results[-1].state.round
@@ -116,7 +116,7 @@ def test_a_mixed_round_shares_the_parties_out_and_ends_applied(profile):
     ],
 )
 def test_each_mishap_of_the_network_ends_in_a_refusal_after_which_the_state_is_read(events, error):
-    case = History(plot_of(Profile.PAPER), events).case("history")
+    case = History(plan_of(Profile.PAPER), events).case("history")
     *earlier, last = case.output["results"]
     assert last["error"] == error
     assert last["state"] == [result["state"] for result in earlier if result["state"]][-1]
@@ -124,7 +124,7 @@ def test_each_mishap_of_the_network_ends_in_a_refusal_after_which_the_state_is_r
 
 def test_the_network_drops_and_repeats_messages():
     events = [(Network.drop, 1, 0), (Network.repeat, 0, 0)]
-    last = History(plot_of(Profile.PAPER), events).case("history").output["results"][-1]
+    last = History(plan_of(Profile.PAPER), events).case("history").output["results"][-1]
     assert last["receipt"]["duplicate"]
     assert [(x["client"], x["reason"]) for x in last["state"]["round"]["losses"]] == [
         (1, "NO_JOIN")

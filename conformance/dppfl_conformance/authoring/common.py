@@ -2,8 +2,8 @@
 
 from dppfl_conformance import samples
 from dppfl_conformance.cases import Case
-from dppfl_conformance.oracle import case_of
-from dppfl_conformance.stage import Stage
+from dppfl_conformance.playing.task import PlayedTask
+from dppfl_conformance.reference_answers import case_of
 from dppfl_spec import Config, Profile, Record
 from dppfl_spec.operations import Operation
 
@@ -32,8 +32,8 @@ def small_config(
     return Config.model_validate(fields | {"min_members": settings.get("min_members", quorum)})
 
 
-def started(name: str, profile: Profile, clients: int = 4, **settings: object) -> Stage:
+def started(name: str, profile: Profile, clients: int = 4, **settings: object) -> PlayedTask:
     """A task of its own, with its first round open."""
-    stage = Stage(small_config(name, profile, clients, **settings))
-    stage.start()
-    return stage
+    task = PlayedTask(small_config(name, profile, clients, **settings))
+    task.start()
+    return task

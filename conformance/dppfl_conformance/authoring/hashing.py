@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from dppfl_conformance.authoring.common import case
 from dppfl_conformance.cases import Case
-from dppfl_conformance.oracle import case_of
+from dppfl_conformance.playing.tampering import flip
+from dppfl_conformance.reference_answers import case_of
 from dppfl_conformance.samples import noise, vector
-from dppfl_conformance.tampering import flip
 from dppfl_spec import equations as eq
 from dppfl_spec import operations as ops
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from dppfl_conformance import samples
 from dppfl_conformance.authoring.common import started
-from dppfl_conformance.stage import Stage
-from dppfl_conformance.tampering import silent
+from dppfl_conformance.playing.tampering import silent
+from dppfl_conformance.playing.task import PlayedTask
 from dppfl_reference import Party
 from dppfl_reference.party import partners
 from dppfl_reference.recovery import recovery_for
@@ -94,7 +94,7 @@ def _played() -> Iterator[Transcript]:
         ("paper, with a client that leaves after uploading", Profile.PAPER, Phase.OPEN, 1),
         ("summed, with a member that leaves before releasing", Profile.SUMMED, Phase.RELEASE, 6),
     ]:
-        stage = started(
+        task = started(
             name,
             profile,
             5,
@@ -105,17 +105,17 @@ def _played() -> Iterator[Transcript]:
             reputation_interval=1,
             validation_size=30,
         )
-        stage.willingness = {0: {4: 2}, 4: {0: 2, 3: 1}, 3: {0: 2, 4: 2}}
-        stage.until(phase)
-        stage.turn({gone: silent})
-        stage.until(Phase.DONE)
-        yield _transcript(stage)
+        task.willingness = {0: {4: 2}, 4: {0: 2, 3: 1}, 3: {0: 2, 4: 2}}
+        task.until(phase)
+        task.turn({gone: silent})
+        task.until(Phase.DONE)
+        yield _transcript(task)
 
 
-def _transcript(stage: Stage) -> Transcript:
-    config, round = stage.config, stage.round
-    clients = [_client(stage, stage.party(index)) for index in round.included]
-    aggregate = eq.vector_from_bytes(stage.state.aggregate(round.number))
+def _transcript(task: PlayedTask) -> Transcript:
+    config, round = task.config, task.round
+    clients = [_client(task, task.party(index)) for index in round.included]
+    aggregate = eq.vector_from_bytes(task.state.aggregate(round.number))
     mean = eq.weighted_mean(aggregate, config.fraction_bits, config.weights, round.max_weight)
     model = np.array(samples.reals("model", config.parameters))
     ledger = [
@@ -127,16 +127,16 @@ def _transcript(stage: Stage) -> Transcript:
             receipt=result.receipt,
             header=result.state.round if result.state else None,
         )
-        for step, result in zip(stage.steps, stage.results, strict=True)
+        for step, result in zip(task.steps, task.results, strict=True)
     ]
     return Transcript(
         name=config.name,
         config=config,
         config_bytes=config.to_bytes(),
-        task_id=stage.id,
+        task_id=task.id,
         context=round.context,
         clients=tuple(clients),
-        members=tuple(_member(stage.party(index)) for index in round.members),
+        members=tuple(_member(task.party(index)) for index in round.members),
         ledger=tuple(ledger),
         sum_of_uploads=_total([client.upload for client in clients]),
         sum_of_masks=_total([client.mask for client in clients]),
@@ -145,7 +145,7 @@ def _transcript(stage: Stage) -> Transcript:
         learning_rate=samples.floats([_LEARNING_RATE]),
         model=samples.floats(model),
         next_model=samples.floats(eq.update_model(model, mean, _LEARNING_RATE)),
-        task=stage.state.task,
+        task=task.state.task,
     )
 
 
@@ -153,13 +153,13 @@ def _total(vectors: list[bytes]) -> bytes:
     return eq.vector_to_bytes(eq.total(map(eq.vector_from_bytes, vectors)))
 
 
-def _client(stage: Stage, client: Party) -> ClientValues:
+def _client(task: PlayedTask, client: Party) -> ClientValues:
     config, round, index = client.config, client.round, client.index
     recovery, others = recovery_for(config), partners(round, index)
     scale = config.fraction_bits, config.bound, config.weights[index], round.max_weight
-    encoded, _ = eq.encode(np.array(stage.updates[index]), *scale)
+    encoded, _ = eq.encode(np.array(task.updates[index]), *scale)
     dealt = [eq.expand(client.secret("share key", j), config.parameters) for j in others]
-    got = [eq.expand(stage.party(j).secret("share key", index), config.parameters) for j in others]
+    got = [eq.expand(task.party(j).secret("share key", index), config.parameters) for j in others]
     *_, remainder = eq.split(encoded, dealt)
     held = eq.hold(remainder, got)
     labels = [("attempt key", 0), *(("ephemeral escrow", member) for member in round.members)]
@@ -169,7 +169,7 @@ def _client(stage: Stage, client: Party) -> ClientValues:
         index=index,
         seed=client.seed,
         secrets={f"{purpose}/{n}": client.secret(purpose, n) for purpose, n in labels + own_labels},
-        update=samples.floats(stage.updates[index]),
+        update=samples.floats(task.updates[index]),
         encoded=eq.vector_to_bytes(encoded),
         shares_dealt=dict(zip(others, map(eq.vector_to_bytes, dealt), strict=True)),
         remainder=eq.vector_to_bytes(remainder),

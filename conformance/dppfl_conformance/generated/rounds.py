@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 from hypothesis.strategies import DrawFn
 
+from dppfl_conformance.comparison.answers import answer_and_check, check
+from dppfl_conformance.comparison.envelopes import sent_in
 from dppfl_conformance.failures import Failure
 from dppfl_conformance.generated.values import configs, updates
-from dppfl_conformance.judge import answer_and_check, check
-from dppfl_conformance.judge_envelopes import sent_in
-from dppfl_conformance.stage import Stage
-from dppfl_conformance.tampering import Tampering, flips, shifts, silent
+from dppfl_conformance.playing.tampering import Tampering, flips, shifts, silent
+from dppfl_conformance.playing.task import PlayedTask
 from dppfl_spec import Config, Outgoing, Phase, Profile, parse
 from dppfl_spec.operations import Implementation
 
@@ -29,7 +29,7 @@ _MEMBER_RULES = {Phase.JOIN: "MEMBER-1", Phase.VERIFY: "MEMBER-2", Phase.RELEASE
 
 
 @dataclass(frozen=True)
-class Plot:
+class RoundPlan:
     """One round: everyone's input, and what goes wrong for whom in its first attempt."""
 
     config: Config
@@ -38,21 +38,21 @@ class Plot:
     mishaps: Mapping[tuple[Phase, int], int]
     left_to_the_reference: Collection[int]
 
-    def staged(self) -> Stage:
-        stage = Stage(self.config)
-        stage.updates, stage.willingness = dict(self.updates), dict(self.willingness)
-        stage.start()
-        return stage
+    def started(self) -> PlayedTask:
+        task = PlayedTask(self.config)
+        task.updates, task.willingness = dict(self.updates), dict(self.willingness)
+        task.start()
+        return task
 
 
 @st.composite
-def plots(draw: DrawFn, profile: Profile) -> Plot:
+def round_plans(draw: DrawFn, profile: Profile) -> RoundPlan:
     config = draw(configs(profile))
     clients, speakers = config.clients, st.integers(0, config.coordinator - 1)
     rows = st.dictionaries(st.sampled_from(clients), st.integers(0, 2))
     moments = st.tuples(st.sampled_from(list(_MISHAPS)), speakers)
     update = updates(config.parameters, config.fraction_bits, config.bound)
-    return Plot(
+    return RoundPlan(
         config,
         updates={client: draw(update) for client in clients},
         willingness={c: {j: w for j, w in draw(rows).items() if j != c} for c in clients},
@@ -62,32 +62,32 @@ def plots(draw: DrawFn, profile: Profile) -> Plot:
 
 
 def play(
-    implementation: Implementation, roles: Collection[str], name: str, plot: Plot
+    implementation: Implementation, roles: Collection[str], name: str, plan: RoundPlan
 ) -> Failure | None:
     """Each message is checked, and then goes on the board as the implementation wrote it."""
-    stage, config = plot.staged(), plot.config
-    while (round := stage.round).phase is not Phase.DONE:
+    task, config = plan.started(), plan.config
+    while (round := task.round).phase is not Phase.DONE:
         for index in round.expected:
-            if index in stage.state.submitted(round, round.phase):
+            if index in task.state.submitted(round, round.phase):
                 continue
             role = "client" if index in config.clients else "member"
-            if role in roles and index not in plot.left_to_the_reference:
-                case = stage.role_case(index, name, "", *_rules(role, config, round.phase))
+            if role in roles and index not in plan.left_to_the_reference:
+                case = task.role_case(index, name, "", *_rules(role, config, round.phase))
                 output, failure = answer_and_check(implementation, case)
                 if failure:
                     return failure
                 outgoing = [Outgoing(parse(s.message), s.payload) for s in sent_in(output)]
             else:
-                outgoing = stage.honest(index)
-            mishap = plot.mishaps.get((round.phase, index))
+                outgoing = task.honest(index)
+            mishap = plan.mishaps.get((round.phase, index))
             if mishap is not None and outgoing and round.attempt == 1 and not round.tallied:
                 choices = _MISHAPS[round.phase]
-                outgoing = list(choices[mishap % len(choices)](stage.party(index), outgoing))
+                outgoing = list(choices[mishap % len(choices)](task.party(index), outgoing))
             for item in outgoing:
-                stage.accept(index, item)
-        if any(stage.send(config.coordinator, message).error for message in stage.closing()):
+                task.accept(index, item)
+        if any(task.send(config.coordinator, message).error for message in task.closing()):
             break  # RELEASE has no quorum, and never will.
-    return check(implementation, stage.contract_case(name, "")) if "contract" in roles else None
+    return check(implementation, task.contract_case(name, "")) if "contract" in roles else None
 
 
 def _rules(role: str, config: Config, phase: Phase) -> list[str]:

@@ -11,13 +11,13 @@ from hypothesis.strategies import SearchStrategy
 from pydantic_core import to_json
 
 from dppfl_conformance.cases import vectors
+from dppfl_conformance.comparison.answers import check
 from dppfl_conformance.failures import Failure
+from dppfl_conformance.generated.faulty_network import histories
 from dppfl_conformance.generated.inputs import INPUTS, RECIPIENT_PRIVATE_KEY
-from dppfl_conformance.generated.network import histories
-from dppfl_conformance.generated.rounds import play, plots
-from dppfl_conformance.generated.scripts import shortened
-from dppfl_conformance.judge import check
-from dppfl_conformance.oracle import case_of
+from dppfl_conformance.generated.rounds import play, round_plans
+from dppfl_conformance.generated.shortening import shortened
+from dppfl_conformance.reference_answers import case_of
 from dppfl_spec import Profile, Record
 from dppfl_spec import operations as ops
 
@@ -48,10 +48,10 @@ def search(
         found = _smallest_failure(cases, partial(check, implementation), _HISTORIES, scale, stream)
     elif subject == ops.Level.ROUNDS:
         mixed = partial(play, implementation, hello.operations, f"{profile}/mixed")
-        found = _smallest_failure(plots(profile), mixed, _MIXED_ROUNDS, scale, stream)
+        found = _smallest_failure(round_plans(profile), mixed, _MIXED_ROUNDS, scale, stream)
     else:
         alone = partial(play, implementation, [subject], name)
-        found = _smallest_failure(plots(profile), alone, _ROUNDS_OF_ONE_ROLE, scale, stream)
+        found = _smallest_failure(round_plans(profile), alone, _ROUNDS_OF_ONE_ROLE, scale, stream)
     if found and found.case.op == "contract" and not found.breakdown:
         return shortened(implementation, found)
     return found

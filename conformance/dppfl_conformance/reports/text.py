@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
 
-from dppfl_conformance.differences import brief
+from dppfl_conformance.comparison.differences import brief
+from dppfl_conformance.comparison.scripts import title
 from dppfl_conformance.errors import Breakdown
 from dppfl_conformance.failures import Failure
-from dppfl_conformance.judge_contract import title
 from dppfl_conformance.results import Report, Result, Verdict
 from dppfl_conformance.rules import rules
 from dppfl_spec.operations import OPERATIONS, ContractInput, Level

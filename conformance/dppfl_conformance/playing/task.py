@@ -6,10 +6,10 @@ from typing import TypedDict
 import numpy as np
 
 from dppfl_conformance import samples
-from dppfl_conformance.blame import rule_of_answer, rules_of_advance
 from dppfl_conformance.cases import Case, Note
-from dppfl_conformance.oracle import case_of
-from dppfl_conformance.tampering import Tampering
+from dppfl_conformance.comparison.deciding_rules import rule_of_answer, rules_of_advance
+from dppfl_conformance.playing.tampering import Tampering
+from dppfl_conformance.reference_answers import case_of
 from dppfl_reference import ClientInput, Contract, Party, TaskState, client_step, member_step
 from dppfl_reference.adapter import attempt, observe
 from dppfl_spec import (
@@ -38,7 +38,7 @@ class Position(TypedDict):
     step: int
 
 
-class Stage:
+class PlayedTask:
     """Records every transaction with the reference's answer, as a script for `contract`."""
 
     def __init__(self, config: Config) -> None:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from pydantic import JsonValue
 
 from dppfl_conformance.cases import Case
-from dppfl_conformance.differences import Difference, first_difference
+from dppfl_conformance.comparison.differences import Difference, first_difference
 from dppfl_conformance.failures import Failure, failure
 from dppfl_spec import Message, Phase, Profile, Refusal, parse
 from dppfl_spec import operations as ops
@@ -31,7 +31,7 @@ def _sealed_wrongly(location: tuple[str | int, ...], recipient: int, actual: str
     return Difference(location, f"an envelope that party {recipient} can open", actual)
 
 
-def judge_seal(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
+def compare_seal(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
     given = load(ops.SealInput, case.input)
     try:
         envelope = load(ops.SealOutput, {"envelope": actual.get("envelope")}).envelope
@@ -58,7 +58,7 @@ def sent_in(output: ops.JsonObject) -> tuple[ops.Sent, ...]:
     return load(ops.RoleOutput, {"messages": known}).messages
 
 
-def judge_role(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
+def compare_role(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
     given = load(ops.ClientInput if case.op == "client" else ops.MemberInput, case.input)
     try:
         sent = sent_in(actual)

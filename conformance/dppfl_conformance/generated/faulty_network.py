@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.strategies import DrawFn
 
 from dppfl_conformance.cases import Case
-from dppfl_conformance.generated.rounds import Plot, plots
-from dppfl_conformance.tampering import edited, shifts
+from dppfl_conformance.generated.rounds import RoundPlan, round_plans
+from dppfl_conformance.playing.tampering import edited, shifts
 from dppfl_spec import (
     Abandon,
     End,
@@ -32,25 +32,25 @@ _MOST_EVENTS = 30
 class Network:
     """Each event takes two numbers, which choose among whatever there is to choose from."""
 
-    def __init__(self, plot: Plot) -> None:
-        self.stage = plot.staged()
-        self.config = plot.config
+    def __init__(self, plan: RoundPlan) -> None:
+        self.task = plan.started()
+        self.config = plan.config
         self.in_flight: list[tuple[int, Outgoing]] = []
 
     def _send(self, party: int, sent: Outgoing | Message) -> None:
-        stage = self.stage
-        credential = stage.state.credentials[party]
-        is_known = credential in stage.credentials  # A corrupted Rebind can name anyone.
-        stage.send(stage.credentials.index(credential) if is_known else stage.stranger, sent)
+        task = self.task
+        credential = task.state.credentials[party]
+        is_known = credential in task.credentials  # A corrupted Rebind can name anyone.
+        task.send(task.credentials.index(credential) if is_known else task.stranger, sent)
 
     def _next(self) -> list[tuple[int, Outgoing]]:
         """What honest parties would send now."""
-        stage, coordinator = self.stage, self.config.coordinator
-        if stage.round.phase is Phase.DONE:
-            return [(coordinator, Outgoing(stage.opening()))]
-        stage.model_digest = stage.round.model_digest  # A corrupted OpenRound can name any.
-        spoken = [(party, item) for party in stage.round.expected for item in stage.honest(party)]
-        return spoken + [(coordinator, Outgoing(message)) for message in stage.closing()]
+        task, coordinator = self.task, self.config.coordinator
+        if task.round.phase is Phase.DONE:
+            return [(coordinator, Outgoing(task.opening()))]
+        task.model_digest = task.round.model_digest  # A corrupted OpenRound can name any.
+        spoken = [(party, item) for party in task.round.expected for item in task.honest(party)]
+        return spoken + [(coordinator, Outgoing(message)) for message in task.closing()]
 
     def _pending(self, choice: int) -> tuple[int, Outgoing]:
         candidates = self._next()
@@ -81,17 +81,17 @@ class Network:
         self._send(*self._pending(choice))
 
     def repeat(self, choice: int, other: int) -> None:
-        step = self.stage.steps[-1 - choice % len(self.stage.steps)]
-        self.stage.send(step.sender, step.message, step.payload)
+        step = self.task.steps[-1 - choice % len(self.task.steps)]
+        self.task.send(step.sender, step.message, step.payload)
 
     def impersonate(self, choice: int, other: int) -> None:
-        self.stage.send(other % len(self.stage.credentials), self._pending(choice)[1])
+        self.task.send(other % len(self.task.credentials), self._pending(choice)[1])
 
     def corrupt_bit(self, choice: int, other: int) -> None:
         party, item = self._pending(choice)
         data, length = bytearray(serialize(item.message) + item.payload), len(item.payload)
         data[other // 8 % len(data)] ^= 1 << other % 8
-        self.stage.send(party, bytes(data[: len(data) - length]), bytes(data[len(data) - length :]))
+        self.task.send(party, bytes(data[: len(data) - length]), bytes(data[len(data) - length :]))
 
     def corrupt_field(self, choice: int, other: int) -> None:
         """An integer is off by one, or a list is one item short or long."""
@@ -106,21 +106,21 @@ class Network:
 
     def corrupt_vector(self, choice: int, other: int) -> None:
         """A well-formed vector with a wrong element."""
-        stage, round = self.stage, self.stage.round
+        task, round = self.task, self.task.round
         if round.phase in (Phase.UPLOAD, Phase.RELEASE):
             party = round.expected[choice % len(round.expected)]
-            if len(outgoing := stage.honest(party)) > 1:
-                for item in shifts(1 << other % 31)(stage.party(party), outgoing):
+            if len(outgoing := task.honest(party)) > 1:
+                for item in shifts(1 << other % 31)(task.party(party), outgoing):
                     self._send(party, item)
 
     def operate(self, choice: int, other: int) -> None:
-        stage, task = self.stage, self.stage.state.task
-        party, spare = other % len(stage.credentials), stage.credentials[stage.stranger]
+        task, record = self.task, self.task.state.task
+        party, spare = other % len(task.credentials), task.credentials[task.stranger]
         messages = [
-            Abandon(task=stage.id, round=task.rounds),
-            Resume(task=stage.id, round=task.rounds),
-            Rebind(task=stage.id, serial=task.rebinds, party=party, credential=spare),
-            End(task=stage.id),
+            Abandon(task=task.id, round=record.rounds),
+            Resume(task=task.id, round=record.rounds),
+            Rebind(task=task.id, serial=record.rebinds, party=party, credential=spare),
+            End(task=task.id),
         ]
         self._send(self.config.operator, messages[choice % len(messages)])
 
@@ -135,14 +135,14 @@ _KINDS = (
 
 @dataclass(frozen=True)
 class History:
-    plot: Plot
+    plan: RoundPlan
     events: Sequence[Event]
 
     def case(self, name: str) -> Case:
-        network = Network(self.plot)
+        network = Network(self.plan)
         for event, choice, other in self.events:
             event(network, choice, other)
-        return network.stage.contract_case(name, "")
+        return network.task.contract_case(name, "")
 
 
 @st.composite
@@ -151,4 +151,4 @@ def histories(draw: DrawFn, profile: Profile) -> History:
     # Hypothesis's lists are mostly short, and a round takes six events to reach its end.
     fewest = draw(st.integers(0, _MOST_EVENTS))
     events = draw(st.lists(event, min_size=fewest, max_size=_MOST_EVENTS))
-    return History(draw(plots(profile)), events)
+    return History(draw(round_plans(profile)), events)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from dppfl_conformance.blame import rule_of_answer
 from dppfl_conformance.cases import Case
-from dppfl_conformance.differences import Difference, brief, first_difference
+from dppfl_conformance.comparison.deciding_rules import rule_of_answer
+from dppfl_conformance.comparison.differences import Difference, brief, first_difference
 from dppfl_conformance.failures import Failure, failure
 from dppfl_spec import Code, Refusal, parse
 from dppfl_spec import operations as ops
@@ -16,14 +16,16 @@ from dppfl_spec.operations.lines import dump, load
 _RULE_OF_FIELD = {"reputations": "REP-3", "failed_in_a_row": "TASK-4", "aggregate": "ROUND-8"}
 
 
-def judge_contract(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
+def compare_script(
+    case: Case, expected: ops.JsonObject, actual: ops.JsonObject
+) -> Failure | None:
     script, right = load(ops.ContractInput, case.input), load(ops.ContractOutput, expected).results
     given = actual.get("results")
     if not isinstance(given, list) or len(given) != len(right):
         return failure(case, Difference(("results",), f"{len(right)} results", brief(given)))
     for number, (step, result) in enumerate(zip(script.steps, right, strict=True)):
         note = next((note for note in case.notes if note.step == number), None)
-        found = _judge_step(step, result, given[number], note.rules if note else ())
+        found = _compare_step(step, result, given[number], note.rules if note else ())
         if found:
             difference, rules = found
             if _finds_slot_taken(given[number]) and _was_refused(step, script, right[:number]):
@@ -35,7 +37,7 @@ def judge_contract(case: Case, expected: ops.JsonObject, actual: ops.JsonObject)
     return None
 
 
-def _judge_step(
+def _compare_step(
     step: ops.Step, right: ops.StepResult, given: JsonValue, noted: Sequence[str]
 ) -> tuple[Difference, Sequence[str]] | None:
     own = noted or (rule_of_answer(step.message, right.error),)

@@ -6,20 +6,20 @@ from pydantic import JsonValue
 
 from dppfl_conformance.abbreviations import digest_of, is_digest
 from dppfl_conformance.cases import Case
-from dppfl_conformance.differences import Difference, brief, first_difference
+from dppfl_conformance.comparison.differences import Difference, brief, first_difference
+from dppfl_conformance.comparison.envelopes import compare_role, compare_seal
+from dppfl_conformance.comparison.scripts import compare_script
 from dppfl_conformance.errors import Breakdown, Declined
 from dppfl_conformance.failures import Failure, failure
-from dppfl_conformance.judge_contract import judge_contract
-from dppfl_conformance.judge_envelopes import judge_role, judge_seal
 from dppfl_spec import Refusal
 from dppfl_spec.operations import Implementation, JsonObject
 from dppfl_spec.operations.lines import read_line
 
 _SPECIAL = {
-    "seal": judge_seal,
-    "client": judge_role,
-    "member": judge_role,
-    "contract": judge_contract,
+    "seal": compare_seal,
+    "client": compare_role,
+    "member": compare_role,
+    "contract": compare_script,
 }
 
 
@@ -41,7 +41,7 @@ def answer_and_check(
         return {}, _wrong_kind(case, f"error {error}")
     except Exception as error:  # From an implementation in this process.
         return {}, _wrong_kind(case, f"exception {error!r}")
-    return output, judge_output(case, output)
+    return output, compare_output(case, output)
 
 
 def _as_if_sent(value: JsonObject) -> JsonObject:
@@ -49,7 +49,7 @@ def _as_if_sent(value: JsonObject) -> JsonObject:
     return read_line(json.dumps(value).encode())
 
 
-def judge_output(case: Case, output: JsonObject) -> Failure | None:
+def compare_output(case: Case, output: JsonObject) -> Failure | None:
     if case.output is None:
         return _wrong_kind(case, f"output {brief(output)}")
     if case.op in _SPECIAL:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from dppfl_conformance.cases import Case
+from dppfl_conformance.comparison.answers import check
 from dppfl_conformance.failures import Failure
-from dppfl_conformance.judge import check
-from dppfl_conformance.stage import Stage
+from dppfl_conformance.playing.task import PlayedTask
 from dppfl_spec import Create, parse
 from dppfl_spec import operations as ops
 from dppfl_spec.operations.lines import load
@@ -34,7 +34,7 @@ def _steps(failure: Failure) -> Sequence[ops.Step]:
 def _replayed(case: Case, steps: Sequence[ops.Step]) -> Case:
     creation = parse(steps[0].message)
     assert isinstance(creation, Create)
-    stage = Stage(creation.config)
+    task = PlayedTask(creation.config)
     for step in steps:
-        stage.send(step.sender, step.message, step.payload)
-    return stage.contract_case(case.name.removeprefix("contract/"), "")
+        task.send(step.sender, step.message, step.payload)
+    return task.contract_case(case.name.removeprefix("contract/"), "")

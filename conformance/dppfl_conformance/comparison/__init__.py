@@ -1,0 +1,1 @@
+"""Comparing an implementation's answer with the right one, and naming the rule that it breaks."""
