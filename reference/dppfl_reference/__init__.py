@@ -1,11 +1,11 @@
 """DPPFL's client, committee member and ledger contract, as plain state machines on the spec."""
 
-from dppfl_reference.client import ClientInput, client_step
-from dppfl_reference.contract.state import TaskState
-from dppfl_reference.contract.transactions import Contract
-from dppfl_reference.member import member_step
-from dppfl_reference.party import Board, Party
-from dppfl_reference.whole_round import Sent, run_round
+from dppfl_reference.v1.client import ClientInput, client_step
+from dppfl_reference.v1.contract.state import TaskState
+from dppfl_reference.v1.contract.transactions import Contract
+from dppfl_reference.v1.member import member_step
+from dppfl_reference.v1.party import Board, Party
+from dppfl_reference.v1.whole_round import Sent, run_round
 
 __all__ = [
     "Board",

@@ -5,15 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from dppfl_reference.client import ClientInput, client_step
-from dppfl_reference.contract.transactions import Contract
-from dppfl_reference.member import member_step
-from dppfl_reference.party import Party
-from dppfl_spec import (
-    Profile,
-    Refusal,
-    Transaction,
-)
+from dppfl_reference.versions import VERSIONS
+from dppfl_spec import Profile
 from dppfl_spec import equations as eq
 from dppfl_spec import operations as ops
 
@@ -173,49 +166,5 @@ def _open(given: ops.OpenInput) -> ops.OpenOutput:
     return ops.OpenOutput(plaintext=eq.open_envelope(given.private_key, info, given.envelope))
 
 
-def _party(given: ops.MemberInput) -> Party:
-    return Party(given.config, given.round, given.submissions(), given.index, given.seed)
-
-
-@adapter.offers(ops.CLIENT)
-def _client(given: ops.ClientInput) -> ops.RoleOutput:
-    own = ClientInput(given.model_digest, _floats(given.update), given.correct, given.willingness)
-    return ops.RoleOutput.of(client_step(_party(given), own))
-
-
-@adapter.offers(ops.MEMBER)
-def _member(given: ops.MemberInput) -> ops.RoleOutput:
-    return ops.RoleOutput.of(member_step(_party(given)))
-
-
-@adapter.offers(ops.CONTRACT)
-def _contract(given: ops.ContractInput) -> ops.ContractOutput:
-    contract = Contract()
-    results = []
-    for step in given.steps:
-        result = attempt(contract, given.transaction(step))
-        state = observe(contract, given.task) if step.read else None
-        results.append(result.model_copy(update={"state": state}))
-    return ops.ContractOutput(results=tuple(results))
-
-
-def attempt(contract: Contract, transaction: Transaction) -> ops.StepResult:
-    try:
-        return ops.StepResult(receipt=contract.execute(transaction))
-    except Refusal as refusal:
-        return ops.StepResult(error=refusal.code)
-
-
-def observe(contract: Contract, task: bytes) -> ops.State:
-    if task not in contract.tasks:
-        return ops.State()
-    state = contract.tasks[task]
-    if state.task.rounds == 0:
-        return ops.State(task=state.task)
-    round = state.round(state.task.rounds)
-    return ops.State(
-        task=state.task,
-        round=round,
-        received=tuple(state.submitted(round, round.phase)),
-        aggregate=state.aggregate(round.number),
-    )
+for offer_roles in VERSIONS.values():
+    offer_roles(adapter)

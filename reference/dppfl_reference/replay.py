@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from dppfl_reference.contract.state import TaskState
-from dppfl_reference.contract.transactions import Contract
+from dppfl_reference.v1.contract.state import TaskState
+from dppfl_reference.v1.contract.transactions import Contract
 from dppfl_spec import Chunk, Config, Message, Round, Tally
 
 

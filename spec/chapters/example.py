@@ -5,8 +5,8 @@ import numpy as np
 import dppfl_spec as spec
 from chapters.tables import table
 from dppfl_reference import ClientInput, Contract, Party, Sent, TaskState, run_round
-from dppfl_reference.party import partners
-from dppfl_reference.recovery import recovery_for
+from dppfl_reference.v1.party import partners
+from dppfl_reference.v1.recovery import recovery_for
 from dppfl_spec import equations as eq
 
 CONFIG = spec.Config.create(

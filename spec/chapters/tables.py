@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 import dppfl_spec as spec
-from dppfl_spec.messages import MESSAGES
 from dppfl_spec.records import field_layouts
+from dppfl_spec.v1.messages import MESSAGES
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

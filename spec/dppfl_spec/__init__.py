@@ -1,13 +1,17 @@
 """DPPFL's parameters, messages, error codes and wire form.
 
+These names keep their meaning in protocol 1.
 The equations are in `dppfl_spec.equations`, apart, because galois is slow to import.
 """
 
-from dppfl_spec.config import Config, Profile, Role
-from dppfl_spec.constants import MODULUS, VERSION
+from dppfl_spec.constants import MODULUS
 from dppfl_spec.errors import Code, Refusal
-from dppfl_spec.hashing import chunk_digest, hash_fields
-from dppfl_spec.messages import (
+from dppfl_spec.messages import Message, Outgoing, Role, TaskMessage, Transaction
+from dppfl_spec.records import Record
+from dppfl_spec.v1 import VERSION
+from dppfl_spec.v1.config import Config, Profile
+from dppfl_spec.v1.hashing import chunk_digest, hash_fields
+from dppfl_spec.v1.messages import (
     Abandon,
     Advance,
     Chunk,
@@ -19,10 +23,8 @@ from dppfl_spec.messages import (
     Decline,
     End,
     MemberJoin,
-    Message,
     Open,
     OpenRound,
-    Outgoing,
     Preference,
     Rebind,
     Recover,
@@ -31,14 +33,11 @@ from dppfl_spec.messages import (
     Resume,
     Submission,
     Sum,
-    TaskMessage,
-    Transaction,
     Upload,
     UploadChunk,
     Verdict,
 )
-from dppfl_spec.records import Record
-from dppfl_spec.state import (
+from dppfl_spec.v1.state import (
     AbortReason,
     Finding,
     Loss,
@@ -51,7 +50,8 @@ from dppfl_spec.state import (
     Tally,
     Task,
 )
-from dppfl_spec.wire import parse, parse_elements, serialize
+from dppfl_spec.v1.wire import parse, serialize
+from dppfl_spec.wire import parse_elements
 
 __all__ = [
     "MODULUS",

@@ -2,8 +2,6 @@
 
 from typing import Final
 
-VERSION: Final = 1
-SUITE: Final = 1
 MODULUS: Final = 2**31 - 1
 LARGEST_SUM: Final = (MODULUS - 1) // 2
 REPUTATION_ONE: Final = 2**32

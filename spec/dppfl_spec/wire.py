@@ -1,27 +1,44 @@
 """The canonical binary form of messages and of vectors."""
 
+from collections.abc import Collection, Iterable
+from typing import Generic, TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
-from dppfl_spec.constants import ELEMENT_BYTES, MAX_MESSAGE_BYTES, MODULUS, VERSION
-from dppfl_spec.errors import Code, require
-from dppfl_spec.messages import MESSAGES, Message
+from dppfl_spec.constants import ELEMENT_BYTES, MAX_MESSAGE_BYTES, MODULUS
+from dppfl_spec.errors import Code, Refusal, require
+from dppfl_spec.messages import Message
 
-_BY_KIND = {kind.KIND: kind for kind in MESSAGES}
-
-
-def serialize(message: Message) -> bytes:
-    """WIRE-4: the version, the kind, then the fields."""
-    return bytes([VERSION, message.KIND]) + message.to_bytes()
+MessageT_co = TypeVar("MessageT_co", bound=Message, covariant=True)
 
 
-def parse(data: bytes) -> Message:
-    """WIRE-5: the message that is exactly these bytes."""
+class WireForm(Generic[MessageT_co]):
+    """How one protocol version's messages are written and read."""
+
+    def __init__(self, version: int, messages: Iterable[type[MessageT_co]]) -> None:
+        self.version = version
+        self._by_kind = {kind.KIND: kind for kind in messages}
+
+    def serialize(self, message: Message) -> bytes:
+        """WIRE-4: the version, the kind, then the fields."""
+        return bytes([self.version, message.KIND]) + message.to_bytes()
+
+    def parse(self, data: bytes) -> MessageT_co:
+        """WIRE-5: the message that is exactly these bytes."""
+        version_of(data, among=[self.version])
+        require(data[1] in self._by_kind, Code.MALFORMED, f"no message has kind {data[1]}")
+        return self._by_kind[data[1]].from_bytes(data[2:])
+
+
+def version_of(data: bytes, among: Collection[int]) -> int:
+    """WIRE-5: a message's version, after the checks that are the same in every version."""
     require(len(data) <= MAX_MESSAGE_BYTES, Code.TOO_LARGE, "a message is at most 4 MiB")
     require(len(data) >= 2, Code.MALFORMED, "the bytes end too early")
-    require(data[0] == VERSION, Code.UNSUPPORTED_VERSION, f"version {data[0]} is not {VERSION}")
-    require(data[1] in _BY_KIND, Code.MALFORMED, f"no message has kind {data[1]}")
-    return _BY_KIND[data[1]].from_bytes(data[2:])
+    if data[0] not in among:
+        known = " or ".join(map(str, among))
+        raise Refusal(Code.UNSUPPORTED_VERSION, f"version {data[0]} is not {known}")
+    return data[0]
 
 
 def parse_elements(data: bytes) -> NDArray[np.uint32]:

@@ -1,9 +1,27 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from dppfl_spec import MODULUS, Code, Config, End, Refusal, parse, parse_elements, serialize
+from dppfl_spec import (
+    MODULUS,
+    Code,
+    Config,
+    End,
+    Message,
+    Refusal,
+    chunk_digest,
+    parse,
+    parse_elements,
+    serialize,
+)
+from dppfl_spec.equations.randomness import expand_in
+from dppfl_spec.hashing import Hashing
+from dppfl_spec.records import U32
+from dppfl_spec.suites import SUITES
+from dppfl_spec.versions import VERSIONS, parse_any
+from dppfl_spec.wire import WireForm
 from tests.reference.scene import Scene
 
 END = serialize(End(task=bytes(32)))
@@ -70,3 +88,29 @@ def test_messages_are_frozen_and_strict():
 def test_a_bad_setting_is_named_with_a_value_that_works(settings, words):
     with pytest.raises(Refusal, match=words):
         Config.create(**{"clients": 3, "parameters": 1, **settings})
+
+
+class Ping(Message):
+    KIND = End.KIND
+    count: U32
+
+
+def test_a_version_in_the_table_parses_beside_protocol_1_and_not_as_it(monkeypatch):
+    monkeypatch.setitem(VERSIONS, 9, WireForm(9, [Ping]))
+    ping = VERSIONS[9].serialize(Ping(count=7))
+    assert ping == bytes([9, End.KIND, 7, 0, 0, 0])
+    assert [parse_any(ping), parse_any(END)] == [Ping(count=7), End(task=bytes(32))]
+    with pytest.raises(Refusal, match=r"UNSUPPORTED_VERSION: version 9 is not 1$"):
+        parse(ping)
+    with pytest.raises(Refusal, match="UNSUPPORTED_VERSION: version 200 is not 1 or"):
+        parse_any(b"\xc8" + END[1:])
+
+
+def test_versions_share_no_digest():
+    assert Hashing(1).chunk_digest(b"") == chunk_digest(b"") != Hashing(9).chunk_digest(b"")
+
+
+def test_another_suite_changes_the_keystream_and_keeps_the_second_lane(monkeypatch):
+    lanes = [np.array(words, "<u4").tobytes() for words in ([2**31 + 5, MODULUS], [6, 7])]
+    monkeypatch.setitem(SUITES, 9, lambda key, lane, size: lanes[lane][:size])
+    assert expand_in(9, bytes(32), 2).tolist() == [5, 7]

@@ -9,9 +9,9 @@ from pydantic_core import core_schema
 from dppfl_conformance.authoring.transcripts import TranscriptFile
 from dppfl_conformance.cases import CaseFile
 from dppfl_spec import Record
-from dppfl_spec.messages import MESSAGES
 from dppfl_spec.operations import OPERATIONS, Hello
 from dppfl_spec.operations.lines import Request, Response
+from dppfl_spec.v1.messages import MESSAGES
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _ABBREVIATION = {

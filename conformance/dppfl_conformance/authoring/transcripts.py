@@ -10,8 +10,8 @@ from dppfl_conformance.authoring.common import started
 from dppfl_conformance.playing.tampering import silent
 from dppfl_conformance.playing.task import PlayedTask
 from dppfl_reference import Party
-from dppfl_reference.party import partners
-from dppfl_reference.recovery import recovery_for
+from dppfl_reference.v1.party import partners
+from dppfl_reference.v1.recovery import recovery_for
 from dppfl_spec import Config, Phase, Profile, Receipt, Record, Round, Task, parse
 from dppfl_spec import equations as eq
 from dppfl_spec.constants import MASK_SEED_ELEMENTS

@@ -8,8 +8,8 @@ from dppfl_conformance.cases import Case
 from dppfl_conformance.samples import noise, words
 from dppfl_spec import MODULUS, Message, Profile, constants, serialize
 from dppfl_spec import operations as ops
-from dppfl_spec.messages import MESSAGES
 from dppfl_spec.operations.wire import show_message
+from dppfl_spec.v1.messages import MESSAGES
 
 _A, _B = noise("a"), noise("b")
 _CONFIG = small_config("größe 🌱", weights=(1, 2, 60_000, 2**32 - 1), reputation_alpha=2**39 + 1)

@@ -6,8 +6,8 @@ from hypothesis.strategies import DrawFn, SearchStrategy
 from dppfl_conformance.samples import words
 from dppfl_spec import MODULUS, Config, Message, Preference, Profile
 from dppfl_spec.constants import LARGEST_SUM, MAX_ALPHA, MAX_FRACTION_BITS
-from dppfl_spec.messages import MESSAGES
 from dppfl_spec.records import field_layouts
+from dppfl_spec.v1.messages import MESSAGES
 
 U32S = st.integers(0, 9) | st.integers(0, 2**32 - 1)
 WEIGHTS = st.integers(1, 9) | st.integers(1, 2**32 - 1)

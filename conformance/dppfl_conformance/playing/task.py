@@ -11,7 +11,7 @@ from dppfl_conformance.comparison.deciding_rules import rule_of_answer, rules_of
 from dppfl_conformance.playing.tampering import Tampering
 from dppfl_conformance.reference_answers import case_of
 from dppfl_reference import ClientInput, Contract, Party, TaskState, client_step, member_step
-from dppfl_reference.adapter import attempt, observe
+from dppfl_reference.v1.operations import attempt, observe
 from dppfl_spec import (
     Advance,
     Close,

@@ -1,17 +1,11 @@
 """Each equation of the protocol as a pure function. Docstrings name the rule that they state."""
 
 from dppfl_spec.equations.encoding import decode, encode
-from dppfl_spec.equations.envelopes import (
-    envelope_info,
-    is_usable_key,
-    open_envelope,
-    public_key,
-    seal,
-)
+from dppfl_spec.equations.envelopes import is_usable_key, open_envelope, public_key, seal
 from dppfl_spec.equations.field import Field, Vector, total, vector_from_bytes, vector_to_bytes
 from dppfl_spec.equations.grouping import Candidate, form_groups
 from dppfl_spec.equations.model import error_bound, update_model, weighted_mean
-from dppfl_spec.equations.randomness import commit, derive, expand
+from dppfl_spec.equations.randomness import commit, expand
 from dppfl_spec.equations.reputation import update_reputations
 from dppfl_spec.equations.shamir import (
     decode_shares,
@@ -21,6 +15,7 @@ from dppfl_spec.equations.shamir import (
     withheld_sets,
 )
 from dppfl_spec.equations.sharing import aggregate, hold, mask, split
+from dppfl_spec.v1.hashing import derive, envelope_info
 
 __all__ = [
     "Candidate",

@@ -10,8 +10,6 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF, HKDFExpand
 
 from dppfl_spec.errors import Code, Refusal, require
-from dppfl_spec.hashing import hash_fields
-from dppfl_spec.records import u32
 
 _KEM = b"KEM" + bytes.fromhex("0020")
 _SUITE = b"HPKE" + bytes.fromhex("0020 0001 0003")
@@ -20,11 +18,6 @@ _CURVE_PRIME = 2**255 - 19
 
 def public_key(private_key: bytes) -> bytes:
     return X25519PrivateKey.from_private_bytes(private_key).public_key().public_bytes_raw()
-
-
-def envelope_info(purpose: str, context: bytes, sender: int, recipient: int) -> bytes:
-    """ENVELOPE-2."""
-    return hash_fields("envelope", purpose.encode(), context, u32(sender), u32(recipient))
 
 
 def is_usable_key(key: bytes) -> bool:

@@ -5,9 +5,9 @@ from typing import Annotated, Final, TypeVar
 from pydantic import ConfigDict, Field, JsonValue, ValidationError
 from pydantic_core import from_json, to_json
 
-from dppfl_spec.config import Profile
 from dppfl_spec.operations.primitives import JsonObject
 from dppfl_spec.records import Record
+from dppfl_spec.v1.config import Profile
 
 ADAPTER_VERSION: Final = 1
 MAX_LINE_BYTES: Final = 16 * 2**20

@@ -5,13 +5,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from dppfl_spec.config import Config
 from dppfl_spec.errors import Code
-from dppfl_spec.messages import Outgoing, Submission, Transaction
+from dppfl_spec.messages import Outgoing, Transaction
 from dppfl_spec.operations.primitives import MAX_VECTOR_LENGTH, Floats
 from dppfl_spec.records import U32, Bytes32, Record
-from dppfl_spec.state import Phase, Receipt, Round, Task
-from dppfl_spec.wire import parse, serialize
+from dppfl_spec.v1.config import Config
+from dppfl_spec.v1.messages import Submission
+from dppfl_spec.v1.state import Phase, Receipt, Round, Task
+from dppfl_spec.v1.wire import parse, serialize
 
 
 class Posted(Record):

@@ -5,12 +5,12 @@ from typing import BinaryIO, Protocol, TypeVar
 
 from pydantic_core import to_json
 
-from dppfl_spec.config import Profile
 from dppfl_spec.errors import Refusal
 from dppfl_spec.operations.catalogue import Operation
 from dppfl_spec.operations.lines import MAX_LINE_BYTES, Hello, Request, dump, load, read_line
 from dppfl_spec.operations.primitives import JsonObject
 from dppfl_spec.records import Record
+from dppfl_spec.v1.config import Profile
 
 InputT = TypeVar("InputT", bound=Record)
 OutputT = TypeVar("OutputT", bound=Record)

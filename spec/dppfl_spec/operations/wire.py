@@ -1,14 +1,16 @@
 """The operations that `dppfl_spec` answers without its equations: hashes and the wire form."""
 
-from dppfl_spec.config import Config
-from dppfl_spec.hashing import chunk_digest, hash_fields
-from dppfl_spec.messages import MESSAGES, Message
+from dppfl_spec.messages import Message
 from dppfl_spec.operations import catalogue
 from dppfl_spec.operations import primitives as p
 from dppfl_spec.operations.lines import dump, load
 from dppfl_spec.operations.service import Adapter, BadRequest
-from dppfl_spec.state import Phase, Round
-from dppfl_spec.wire import parse, parse_elements, serialize
+from dppfl_spec.v1.config import Config
+from dppfl_spec.v1.hashing import chunk_digest, hash_fields
+from dppfl_spec.v1.messages import MESSAGES
+from dppfl_spec.v1.state import Phase, Round
+from dppfl_spec.v1.wire import parse, serialize
+from dppfl_spec.wire import parse_elements
 
 _BY_NAME = {kind.__name__: kind for kind in MESSAGES}
 

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from dppfl.ledgers.embedded import ledger as embedded
 from dppfl.protocol.v1.contract import transitions
 from dppfl_reference import TaskState
-from dppfl_reference.contract import lifecycle, phases
+from dppfl_reference.v1.contract import lifecycle, phases
 from dppfl_spec import (
     Abandon,
     AbortReason,

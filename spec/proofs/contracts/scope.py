@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dppfl_reference import ClientInput, Party, client_step, member_step
-from dppfl_reference.party import Board
-from dppfl_reference.recovery import recovery_for
+from dppfl_reference.v1.party import Board
+from dppfl_reference.v1.recovery import recovery_for
 from dppfl_spec import (
     Chunk,
     Config,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from dppfl_reference.party import Board
+from dppfl_reference.v1.party import Board
 from dppfl_spec import Advance, Chunk, Close, Control, Phase, Round, Submission, Sum
 
 from ..claims import demand

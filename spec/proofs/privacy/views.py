@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain, combinations
 
 from dppfl_reference import Party
-from dppfl_reference.party import partners, pieces, without
-from dppfl_reference.recovery.paper import SHARE_BYTES
+from dppfl_reference.sequences import pieces, without
+from dppfl_reference.v1.party import partners
+from dppfl_reference.v1.recovery.paper import SHARE_BYTES
 from dppfl_spec import Deal, Message, Open, Phase, Recover
 from dppfl_spec.constants import SEED_BYTES
 

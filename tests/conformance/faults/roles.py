@@ -2,7 +2,7 @@
 
 from tests.conformance.faults.planting import Fault
 
-REF = "dppfl_reference."
+REF = "dppfl_reference.v1."
 PAPER, SUMMED = REF + "recovery.paper.PaperRecovery.", REF + "recovery.summed.SummedRecovery."
 CONTRACT = REF + "contract."
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from dppfl_reference.party import Party, partners
-from dppfl_reference.recovery import recovery_for
+from dppfl_reference.v1.party import Party, partners
+from dppfl_reference.v1.recovery import recovery_for
 from dppfl_spec import (
     ClientJoin,
     Code,

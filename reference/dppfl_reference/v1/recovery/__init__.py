@@ -1,8 +1,8 @@
 """The two ways to recover R, behind one interface."""
 
-from dppfl_reference.recovery.interface import Recovery
-from dppfl_reference.recovery.paper import PaperRecovery
-from dppfl_reference.recovery.summed import SummedRecovery
+from dppfl_reference.v1.recovery.interface import Recovery
+from dppfl_reference.v1.recovery.paper import PaperRecovery
+from dppfl_reference.v1.recovery.summed import SummedRecovery
 from dppfl_spec import Config, Profile
 
 

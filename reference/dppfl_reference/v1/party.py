@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypedDict, TypeVar
 
+from dppfl_reference.sequences import without
 from dppfl_spec import (
     Chunk,
     ClientJoin,
@@ -93,14 +94,6 @@ class Party:
         return list(map(Outgoing, chunks, payloads)), manifest
 
 
-def without(parties: Sequence[int], party: int) -> tuple[int, ...]:
-    return tuple(other for other in parties if other != party)
-
-
 def partners(round: Round, client: int) -> tuple[int, ...]:
     (group,) = (group for group in round.groups if client in group)
     return without(group, client)
-
-
-def pieces(data: bytes, size: int) -> list[bytes]:
-    return [data[start : start + size] for start in range(0, len(data), size)]

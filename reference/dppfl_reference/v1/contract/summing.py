@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dppfl_reference.contract.state import TaskState
-from dppfl_reference.recovery import recovery_for
+from dppfl_reference.v1.contract.state import TaskState
+from dppfl_reference.v1.recovery import recovery_for
 from dppfl_spec import Finding, Phase, Release, Round, Submission, Tally, Upload, chunk_digest
 from dppfl_spec import equations as eq
 from dppfl_spec.equations.encoding import signed

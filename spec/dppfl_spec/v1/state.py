@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from dppfl_spec.hashing import hash_fields
 from dppfl_spec.records import U32, Bytes32, Record, u32
+from dppfl_spec.v1.hashing import hash_fields
 
 
 class Phase(StrEnum):

@@ -1,30 +1,32 @@
 """What a client's or a member's message must satisfy."""
 
 from collections.abc import Sequence
+from typing import assert_never
 
-from dppfl_reference.contract.lifecycle import is_ascending_within
-from dppfl_reference.contract.state import TaskState
-from dppfl_reference.party import partners, without
-from dppfl_reference.recovery import recovery_for
+from dppfl_reference.sequences import is_ascending_within, without
+from dppfl_reference.v1.contract.state import TaskState
+from dppfl_reference.v1.party import partners
+from dppfl_reference.v1.recovery import recovery_for
 from dppfl_spec import (
     Chunk,
     ClientJoin,
     Code,
     Deal,
+    Decline,
     MemberJoin,
     Open,
     Recover,
     Release,
-    Submission,
     Upload,
     Verdict,
 )
 from dppfl_spec.constants import ENVELOPE_OVERHEAD, SEED_BYTES
 from dppfl_spec.equations import is_usable_key
 from dppfl_spec.errors import require
+from dppfl_spec.v1.messages import AnySubmission
 
 
-def check_submission(state: TaskState, message: Submission, sender: int) -> None:
+def check_submission(state: TaskState, message: AnySubmission, sender: int) -> None:
     round = state.round(message.round)  # SUBMIT-1
     require(message.attempt == round.attempt, Code.WRONG_ATTEMPT, f"it is attempt {round.attempt}")
     require(round.phase is message.PHASE, Code.WRONG_PHASE, f"the round is in {round.phase}")
@@ -63,6 +65,10 @@ def check_submission(state: TaskState, message: Submission, sender: int) -> None
         case Verdict():  # SUBMIT-6
             valid = is_ascending_within(message.named, round.included)
             require(valid, Code.BAD_VERDICT, "name clients of U, in ascending order")
+        case Chunk() | Decline():  # TX-4 has checked a chunk, and a Decline holds nothing.
+            pass
+        case _:
+            assert_never(message)
 
 
 def _check_key(key: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from dppfl_reference.party import Party
+from dppfl_reference.v1.party import Party
 from dppfl_spec import Phase, Submission
 from dppfl_spec.equations import Vector
 

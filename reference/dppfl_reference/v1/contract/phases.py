@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from dppfl_reference.contract.lifecycle import finished, record
-from dppfl_reference.contract.state import Changes, TaskState
-from dppfl_reference.recovery import recovery_for
+from dppfl_reference.v1.contract.lifecycle import finished, record
+from dppfl_reference.v1.contract.state import Changes, TaskState
+from dppfl_reference.v1.recovery import recovery_for
 from dppfl_spec import (
     AbortReason,
     Advance,

@@ -1,7 +1,7 @@
 """The committee member: what it sends in each phase."""
 
-from dppfl_reference.party import Party
-from dppfl_reference.recovery import recovery_for
+from dppfl_reference.v1.party import Party
+from dppfl_reference.v1.recovery import recovery_for
 from dppfl_spec import MemberJoin, Outgoing, Phase, Release, ReleaseChunk, Verdict
 from dppfl_spec.equations import Vector, total
 

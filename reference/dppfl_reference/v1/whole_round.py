@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from dppfl_reference.client import ClientInput, client_step
-from dppfl_reference.contract.transactions import Contract
-from dppfl_reference.member import member_step
-from dppfl_reference.party import Party
+from dppfl_reference.v1.client import ClientInput, client_step
+from dppfl_reference.v1.contract.transactions import Contract
+from dppfl_reference.v1.member import member_step
+from dppfl_reference.v1.party import Party
 from dppfl_spec import (
     Advance,
     Close,

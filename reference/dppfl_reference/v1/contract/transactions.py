@@ -1,10 +1,11 @@
 """The transition function. It checks first and writes last, so a refusal changes nothing (TX-6)."""
 
 from collections.abc import Sequence
+from typing import assert_never
 
-from dppfl_reference.contract import lifecycle, phases, summing
-from dppfl_reference.contract.state import Changes, TaskState, slot_of
-from dppfl_reference.contract.submissions import check_submission
+from dppfl_reference.v1.contract import lifecycle, phases, summing
+from dppfl_reference.v1.contract.state import Changes, TaskState, slot_of
+from dppfl_reference.v1.contract.submissions import check_submission
 from dppfl_spec import (
     Abandon,
     Advance,
@@ -23,15 +24,15 @@ from dppfl_spec import (
     Submission,
     Sum,
     Tally,
-    TaskMessage,
     Transaction,
     chunk_digest,
     hash_fields,
-    parse,
     parse_elements,
 )
 from dppfl_spec.constants import ELEMENT_BYTES
 from dppfl_spec.errors import require
+from dppfl_spec.v1.messages import AnyMessage
+from dppfl_spec.v1.wire import WIRE_FORM
 
 
 class Contract:
@@ -44,7 +45,7 @@ class Contract:
 
     def execute(self, transaction: Transaction) -> Receipt:
         """Apply one transaction, or raise `Refusal`."""
-        message = parse(transaction.message)  # TX-1
+        message = WIRE_FORM.parse(transaction.message)  # TX-1
         task_id, state = self._task_of(message)
         sender = _sender(state.credentials, transaction.credential)
         role = state.config.role(sender)
@@ -65,11 +66,10 @@ class Contract:
         self.tasks[task_id] = state
         return _receipt(duplicate=False, changes=changes)
 
-    def _task_of(self, message: Message) -> tuple[bytes, TaskState]:
+    def _task_of(self, message: AnyMessage) -> tuple[bytes, TaskState]:
         """TX-2. A Create is judged by the roster that it carries."""
         if isinstance(message, Create):
             return message.config.task_id, lifecycle.create(message)
-        assert isinstance(message, TaskMessage)
         require(message.task in self.tasks, Code.UNKNOWN_TASK, "no task has this id")
         return message.task, self.tasks[message.task]
 
@@ -88,8 +88,10 @@ class Contract:
     def _tally(self, state: TaskState, round: Round, index: int) -> Tally:
         return summing.tally_chunk(state, round, index)
 
-    def _apply(self, state: TaskState, message: Message, sender: int) -> Changes:
+    def _apply(self, state: TaskState, message: AnyMessage, sender: int) -> Changes:
         match message:
+            case Create():  # The new state is already made.
+                return (state.task,)
             case OpenRound():
                 return lifecycle.open_round(state, message)
             case Abandon():
@@ -112,8 +114,8 @@ class Contract:
                 return (tally,)
             case Advance():
                 return phases.advance(state, message)
-            case _:  # Create: the new state is already made.
-                return (state.task,)
+            case _:
+                assert_never(message)
 
 
 def _sender(credentials: Sequence[bytes], credential: bytes) -> int:

@@ -1,6 +1,7 @@
 """The `paper` profile: members open each mask and check it against its commitment."""
 
-from dppfl_reference.party import Party, pieces, without
+from dppfl_reference.sequences import pieces, without
+from dppfl_reference.v1.party import Party
 from dppfl_spec import Config, Deal, Open, Phase, Recover, Refusal, Submission
 from dppfl_spec import equations as eq
 from dppfl_spec.constants import ELEMENT_BYTES, MASK_SEED_ELEMENTS

@@ -10,20 +10,15 @@ from pydantic import ValidationError, model_validator
 from dppfl_spec import constants
 from dppfl_spec.constants import LARGEST_SUM, MAX_FRACTION_BITS, REPUTATION_ONE
 from dppfl_spec.errors import Code, Refusal, require
-from dppfl_spec.hashing import hash_fields
+from dppfl_spec.messages import Role
 from dppfl_spec.records import U8, U32, U64, Bytes32, Record
+from dppfl_spec.v1 import SUITE
+from dppfl_spec.v1.hashing import hash_fields
 
 
 class Profile(StrEnum):
     PAPER = "paper"
     SUMMED = "summed"
-
-
-class Role(StrEnum):
-    CLIENT = "client"
-    MEMBER = "member"
-    COORDINATOR = "coordinator"
-    OPERATOR = "operator"
 
 
 class Config(Record):
@@ -108,7 +103,7 @@ class Config(Record):
     def _check_ranges(self) -> Self:
         """CONFIG-2, and CONFIG-3 for `bound`."""
         _within("the name's length in bytes", len(self.name.encode()), 1, constants.MAX_NAME_BYTES)
-        _within("suite", self.suite, constants.SUITE, constants.SUITE)
+        _within("suite", self.suite, SUITE, SUITE)
         _within("parameters", self.parameters, 1, constants.MAX_PARAMETERS)
         smallest_chunk = -(-self.parameters // constants.MAX_CHUNKS)
         _within("chunk_size", self.chunk_size, smallest_chunk, constants.MAX_CHUNK_SIZE)
@@ -186,7 +181,7 @@ class Config(Record):
         try:
             return cls(
                 name=name,
-                suite=constants.SUITE,
+                suite=SUITE,
                 profile=profile,
                 parameters=parameters,
                 chunk_size=chunk_size,

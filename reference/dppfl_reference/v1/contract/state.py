@@ -2,17 +2,22 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, assert_never
 
-from dppfl_reference.party import Board
+from dppfl_reference.v1.party import Board
 from dppfl_spec import (
+    Abandon,
     Chunk,
     Code,
     Config,
     Control,
+    Create,
+    End,
     Message,
+    OpenRound,
     Phase,
     Rebind,
+    Resume,
     Round,
     Submission,
     Sum,
@@ -20,12 +25,13 @@ from dppfl_spec import (
     Task,
 )
 from dppfl_spec.errors import require
+from dppfl_spec.v1.messages import AnyMessage
 
 Slot: TypeAlias = tuple[Hashable, ...]
 Changes: TypeAlias = tuple[Task | Round | Tally, ...]
 
 
-def slot_of(message: Message, sender: int) -> Slot:
+def slot_of(message: AnyMessage, sender: int) -> Slot:
     """TX-5: the place that a message fills, once and for good."""
     match message:
         case Chunk():
@@ -38,8 +44,12 @@ def slot_of(message: Message, sender: int) -> Slot:
             return type(message), message.round, message.step
         case Rebind():
             return Rebind, message.serial
+        case OpenRound() | Abandon() | Resume():
+            return type(message), message.round
+        case Create() | End():
+            return type(message), None
         case _:
-            return type(message), getattr(message, "round", None)
+            assert_never(message)
 
 
 @dataclass

@@ -1,8 +1,7 @@
 """A task's life, from its creation to its end."""
 
-from collections.abc import Collection, Sequence
-
-from dppfl_reference.contract.state import Changes, TaskState
+from dppfl_reference.sequences import is_ascending_within
+from dppfl_reference.v1.contract.state import Changes, TaskState
 from dppfl_spec import (
     Abandon,
     Code,
@@ -20,10 +19,6 @@ from dppfl_spec.constants import REPUTATION_ONE
 from dppfl_spec.errors import require
 
 HALTED = (Status.HALTED_OUT_OF_RANGE, Status.HALTED_FAILED_ROUNDS)
-
-
-def is_ascending_within(parties: Sequence[int], allowed: Collection[int]) -> bool:
-    return list(parties) == sorted(set(parties)) and all(party in allowed for party in parties)
 
 
 def create(message: Create) -> TaskState:

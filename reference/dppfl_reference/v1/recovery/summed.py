@@ -1,6 +1,7 @@
 """The `summed` profile: nobody but its client ever holds a mask."""
 
-from dppfl_reference.party import Party, pieces
+from dppfl_reference.sequences import pieces
+from dppfl_reference.v1.party import Party
 from dppfl_spec import Config, Deal, Phase, Submission
 from dppfl_spec import equations as eq
 from dppfl_spec.constants import SEED_BYTES

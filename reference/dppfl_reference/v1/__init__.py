@@ -1,0 +1,1 @@
+"""Protocol 1's client, member and contract."""
