@@ -9,8 +9,8 @@ from dppfl_spec.constants import LARGEST_SUM, MAX_CLIENTS, MAX_FRACTION_BITS
 from dppfl_spec.equations import encoding
 
 from .claims import Claim, Control, demand
-from .reals import NUMPY, Number, Operand, SymbolicField, term
 from .solver import on_symbols, prove, unchanged
+from .symbolic_arrays import NUMPY, Number, Operand, SymbolicField, term
 
 _encode = partial(on_symbols(encoding.encode, np=NUMPY, int=unchanged), field=SymbolicField())
 _signed = on_symbols(encoding.signed, np=NUMPY)

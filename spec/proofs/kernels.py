@@ -15,7 +15,7 @@ from dppfl_spec import MODULUS as Q
 
 from .claims import Claim, Control
 from .solver import on_symbols, prove, unchanged
-from .words import INT64, UINT32, UINT64, Word
+from .symbolic_words import INT64, UINT32, UINT64, Word
 
 _ELEMENT = range(Q)
 _BLOCK = 3

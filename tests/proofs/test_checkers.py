@@ -7,11 +7,11 @@ import z3
 from dppfl_spec import MODULUS
 from dppfl_spec.equations import encode
 from proofs.claims import Claim, Control, Refuted, demand, judge
-from proofs.privacy.forms import Span
-from proofs.privacy.table import CHAPTER, read_table
-from proofs.reals import NUMPY, Number, SymbolicField, term
+from proofs.privacy.linear_forms import Span
+from proofs.privacy.security_table import CHAPTER, read_table
 from proofs.solver import on_symbols, prove, unchanged
-from proofs.words import UINT32, Word
+from proofs.symbolic_arrays import NUMPY, Number, SymbolicField, term
+from proofs.symbolic_words import UINT32, Word
 
 
 def holds():

@@ -98,7 +98,7 @@ def replay(
 class _Auditor:
     def __init__(self, read: Callable[[str], bytes | None], pruned: Mapping[bytes, int]) -> None:
         # galois takes seconds to load, which a file that cannot be read should not wait for.
-        from dppfl_reference.replay import Replay
+        from dppfl_reference.v1.replay import Replay
 
         self._read = read
         self._pruned = pruned

@@ -12,8 +12,8 @@ from dppfl_spec import Config, Phase, Profile
 from ..claims import Claim, Control, demand
 from . import faults
 from .machines import Implementation, Machine, Reference
-from .scope import Scope
 from .search import Graph, check_progress, explore
+from .small_task import Scope
 
 _ALWAYS = tuple(Phase)
 

@@ -15,7 +15,7 @@ from dppfl_reference import Contract
 from dppfl_spec import Config, Create, Refusal, Round, Task, Transaction, hash_fields
 
 from ..claims import demand
-from .scope import Move
+from .small_task import Move
 
 
 class Machine(Protocol):

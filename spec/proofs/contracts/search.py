@@ -8,9 +8,9 @@ from itertools import combinations
 from dppfl_spec import Outcome, Phase, Round
 
 from ..claims import demand
-from . import rules
+from . import invariants
 from .machines import Machine
-from .scope import Scope
+from .small_task import Scope
 from .states import State
 
 
@@ -57,18 +57,18 @@ def explore(scope: Scope, kind: type[Machine]) -> Graph:
 
 
 def _successors(state: State, graph: Graph) -> list[tuple[int, State]]:
-    rules.check_state(state)
-    rules.check_way_out(state)
+    invariants.check_state(state)
+    invariants.check_way_out(state)
     enabled, successors = [], []
     for move in state.moves():
         graph.tried += 1
         following = state.after(move)
         if following is not None:
-            rules.check_move(state, move, following)
+            invariants.check_move(state, move, following)
             enabled.append(move)
             successors.append((move.sender, following.settled()))
     if state.round.phase is not Phase.DONE:
-        graph.races += state.machine.race([*enabled, rules.abandonment(state)])
+        graph.races += state.machine.race([*enabled, invariants.abandonment(state)])
     return successors
 
 

@@ -10,7 +10,7 @@ from dppfl_spec import Advance, Chunk, Close, Control, Phase, Round, Submission,
 
 from ..claims import demand
 from .machines import Machine, creation
-from .scope import Move, Scope
+from .small_task import Move, Scope
 
 
 @dataclass(frozen=True)

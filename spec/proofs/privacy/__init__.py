@@ -7,15 +7,20 @@ from unittest.mock import patch
 from dppfl_spec import Profile, equations
 
 from ..claims import Claim, Control, demand
-from .plots import plots, second_round
-from .runs import Plot, Run
-from .table import CHAPTER, Table, check_table, read_table
-from .views import View, views
+from .coalition_views import View, views
+from .scenarios import scenarios, second_round
+from .security_table import CHAPTER, Table, check_table, read_table
+from .symbolic_rounds import Run, Scenario
 
 
 @cache
 def _all_views() -> list[View]:
-    return [view for profile in Profile for plot in plots(profile) for view in views(Run(plot))]
+    return [
+        view
+        for profile in Profile
+        for scenario in scenarios(profile)
+        for view in views(Run(scenario))
+    ]
 
 
 def _table() -> Table:
@@ -39,13 +44,13 @@ def _with_row_of(other: str, profile: str) -> None:
     check_table(table, _all_views())
 
 
-def _check_plot(plot: Plot) -> None:
-    check_table(_table(), views(Run(plot)))
+def _check_scenario(scenario: Scenario) -> None:
+    check_table(_table(), views(Run(scenario)))
 
 
 def _withholding_nothing() -> None:
     with patch.object(equations, "withheld_sets", lambda size, threshold: ((),)):
-        _check_plot(next(plots(Profile.SUMMED)))
+        _check_scenario(next(scenarios(Profile.SUMMED)))
 
 
 def _masking_nothing() -> None:
@@ -53,13 +58,13 @@ def _masking_nothing() -> None:
         return held
 
     with patch.object(equations, "mask", unmasked):
-        _check_plot(next(plots(Profile.PAPER)))
+        _check_scenario(next(scenarios(Profile.PAPER)))
 
 
 def _needs_clients(short_of_minimum: int) -> str:
     count = 0
     for view in _all_views():
-        config = view.run.plot.config
+        config = view.run.scenario.config
         most_members = config.threshold - 1 if config.profile is Profile.SUMMED else 0
         most_clients = config.min_included - short_of_minimum
         if len(view.members) <= most_members and len(view.clients) <= most_clients:
@@ -93,7 +98,7 @@ CLAIMS = (
             Control("summed withholds no seed", _withholding_nothing, _MISMATCH),
             Control(
                 "the same updates go into a second round",
-                partial(_check_plot, second_round(Profile.SUMMED)),
+                partial(_check_scenario, second_round(Profile.SUMMED)),
                 _MISMATCH,
             ),
         ],

@@ -12,8 +12,8 @@ from dppfl_reference.v1.recovery.paper import SHARE_BYTES
 from dppfl_spec import Deal, Message, Open, Phase, Recover
 from dppfl_spec.constants import SEED_BYTES
 
-from .forms import Form, Span, form_of
-from .runs import Run
+from .linear_forms import Form, Span, form_of
+from .symbolic_rounds import Run
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class View:
     learns: Span
 
     def exposed(self) -> list[int]:
-        return [client for client in self.run.plot.config.clients if {client: 1} in self.learns]
+        return [client for client in self.run.scenario.config.clients if {client: 1} in self.learns]
 
     def __str__(self) -> str:
         coalition = f"clients {list(self.clients)} and members {list(self.members)}"
-        return f"in {self.run.plot.config.profile}, {coalition} learn {self.learns}"
+        return f"in {self.run.scenario.config.profile}, {coalition} learn {self.learns}"
 
 
 @dataclass
@@ -80,7 +80,7 @@ def _known_variables(run: Run, parties: Sequence[int], mail: dict[int, _Mail]) -
     shares = defaultdict(list)
     for context, owner, share in chain.from_iterable(mail[party].shares for party in parties):
         shares[context, owner].append(form_of(share))
-    known = {party for party in parties if party in run.plot.config.clients}
+    known = {party for party in parties if party in run.scenario.config.clients}
     for key, variable in run.variables.items():
         secret, context, owner = run.origins[key]
         # A seed and the coefficients that share it are τ random vectors of nine elements, and so
@@ -97,7 +97,7 @@ def _subsets(parties: Sequence[int]) -> list[tuple[int, ...]]:
 
 def views(run: Run) -> Iterator[View]:
     """The view of every coalition of clients and members. Each reads all that was sent."""
-    config, mail = run.plot.config, _read_mail(run)
+    config, mail = run.scenario.config, _read_mail(run)
     sent = {each.payload: None for _, outgoing in run.turns for each in outgoing if each.payload}
     public = [form_of(payload) for payload in sent]
     joined = sorted({party.index for party, _ in run.turns} & set(config.members))

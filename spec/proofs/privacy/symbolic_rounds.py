@@ -41,7 +41,7 @@ class Fate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plot:
+class Scenario:
     config: Config
     fates: Mapping[tuple[int, int, int], Fate]
     """By round, attempt and party."""
@@ -58,7 +58,7 @@ class Origin(NamedTuple):
 
 @dataclass
 class Run:
-    plot: Plot
+    scenario: Scenario
     turns: list[tuple[Party, list[Outgoing]]] = field(default_factory=list)
     """Everything that was sent, accepted or not, with its sender's view at the time."""
     variables: dict[bytes, int] = field(default_factory=dict)
@@ -68,14 +68,14 @@ class Run:
     """The first round's last header."""
 
     def __post_init__(self) -> None:
-        config, contract = self.plot.config, Contract()
+        config, contract = self.scenario.config, Contract()
         credentials = tuple(bytes([party]) * 32 for party in config.parties)
         creation = serialize(Create(config=config, credentials=credentials))
         contract.execute(Transaction(credentials[config.operator], creation))
         model, clients = config.initial_model_digest, tuple(config.clients)
         inputs = {client: ClientInput(model, np.eye(1, VARIABLES, client)[0]) for client in clients}
         with patch.multiple(eq, expand=self._expand, derive=self._derive):
-            for number in range(1, self.plot.rounds + 1):
+            for number in range(1, self.scenario.rounds + 1):
                 opening = OpenRound(
                     task=config.task_id, round=number, model_digest=model, invited=clients
                 )
@@ -93,13 +93,13 @@ class Run:
         if length != VARIABLES:  # A mask seed, or a coefficient that shares one.
             return expand(key, length)
         unit = np.zeros(VARIABLES, np.uint32)
-        first_unused = len(self.plot.config.clients) + len(self.variables)
+        first_unused = len(self.scenario.config.clients) + len(self.variables)
         unit[self.variables.setdefault(key, first_unused)] = 1
         return eq.Field(unit)
 
     def _deliver(self, party: Party, outgoing: list[Outgoing]) -> list[Outgoing]:
         round = party.round
-        fate = self.plot.fates.get((round.number, round.attempt, party.index), Fate(Phase.DONE))
+        fate = self.scenario.fates.get((round.number, round.attempt, party.index), Fate(Phase.DONE))
         is_heard = _PHASES.index(round.phase) < _PHASES.index(fate.phase)
         if is_heard or fate == Fate(round.phase, is_late=True):
             self.turns.append((party, outgoing))

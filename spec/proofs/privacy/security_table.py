@@ -7,8 +7,8 @@ from pathlib import Path
 from dppfl_spec import Phase, Upload
 
 from ..claims import demand
-from .forms import Span
-from .views import View
+from .coalition_views import View
+from .linear_forms import Span
 
 CHAPTER = Path(__file__).parents[2] / "security.md"
 _HEADER = ["Profile", "Members", "Learns", "Exposed in one attempt", "Exposed after a restart"]
@@ -74,7 +74,7 @@ def read_table(chapter: str) -> Table:
 
 
 def _place(view: View) -> tuple[str, str]:
-    config = view.run.plot.config
+    config = view.run.scenario.config
     if len(view.members) >= config.threshold:
         return config.profile.value, "τ or more"
     return config.profile.value, "1 to τ − 1" if view.members else "none"

@@ -13,7 +13,7 @@ from dppfl_spec import (
 )
 
 from ..claims import demand
-from .scope import Move
+from .small_task import Move
 from .states import State
 
 
