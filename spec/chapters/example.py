@@ -71,8 +71,10 @@ def worked_example() -> str:
 def _setting(round: spec.Round) -> list[str]:
     return [
         "## Setting",
-        f"f = {CONFIG.fraction_bits} and K = {CONFIG.bound}, so values are clipped to ±8. "
-        "All weights are 1, and every round is scored out of 10. The model digest is 32 zero "
+        f"A value is encoded with f = {CONFIG.fraction_bits} bits after the binary point, as an "
+        f"integer of size at most K = {CONFIG.bound}. So values are clipped to ±8. All weights are "
+        "1. In every round, each client reports how many of 10 validation examples it got right. "
+        "The model digest is 32 zero "
         "bytes. Party i's seed is the byte i, 32 times. Members are parties 5 to 7.",
         table(
             ("Value", "Hex"),
@@ -94,9 +96,11 @@ def _joining(round: spec.Round, client: Party, transcript: list[Sent]) -> list[s
         f"its public key is `{join.key.hex()}` (ENVELOPE-2). Its whole message is",
         f"    {spec.serialize(join).hex()}",
         table(("Client", "Willingness"), ((c, dict(own.willingness)) for c, own in INPUTS.items())),
-        "Reputations are equal, so rank follows id. Client 0 takes 3, and 1 takes 2 (GROUP-3). No "
-        "third reaches τ₃ = 6, so 4 is left over, and joins the group of the last-ranked assigned "
-        f"client (GROUP-6). The groups are {[list(group) for group in round.groups]}.",
+        "A willingness of {3: 2} gives client 3 the highest level, 2. Clients choose partners in "
+        "order of reputation. Here all are equal, so they choose in order of id. Client 0 takes 3, "
+        "and 1 takes 2 (GROUP-3). Neither pair has the mutual willingness of τ₃ = 6 that it needs "
+        "to take a third, so 4 is left over. It joins the group of client 3, the last in that "
+        f"order to have one (GROUP-6). The groups are {[list(group) for group in round.groups]}.",
     ]
 
 
@@ -113,6 +117,8 @@ def _dealing(clients: list[Party]) -> list[str]:
     )
     return [
         "## DEAL",
+        "Each client deals a random share to each partner. It also draws its mask r_i, and "
+        "publishes the commitment C_i to it.",
         table(("From", "To", "Share (CLIENT-4)"), shares),
         table(("Client", "r_i (PAPER-1)", "C_i (PAPER-2)"), masks),
     ]
@@ -134,7 +140,10 @@ def _uploading(clients: list[Party], transcript: list[Sent]) -> list[str]:
     header = "Client", "Update", "ḡ_i (ENCODE-1)", "Clipped", "s_i (SHARE-2)", "z_i (MASK-1)"
     return [
         "## UPLOAD",
-        "Clients 0 and 1 each have a value halfway between two steps, which goes to the even one.",
+        "Each client encodes its update as ḡ_i. It subtracts the shares that it dealt and adds "
+        "those that it received, which gives s_i. It then adds its mask, and uploads z_i. Clients "
+        "0 and 1 each have a value halfway between two steps of 1/16, which rounds to the even "
+        "step.",
         table(header, rows),
     ]
 
@@ -148,7 +157,7 @@ def _recovering(deserter: Party) -> list[str]:
         f"The clients that send no `Open` are {list(deserter.round.missing)} (ROUND-5). "
         "The members exchange their shares of that seed (PAPER-5).",
         table(("Point", "Share (PAPER-3)"), ((x, _show(share)) for x, share in shares.items())),
-        f"Points 1 and 2 give σ = {_show(seed)} (PAPER-6). Its mask matches C_4, so every "
+        f"Points 1 and 2 give the seed σ = {_show(seed)} (PAPER-6). Its mask matches C_4, so every "
         "verdict is clean.",
     ]
 
@@ -169,4 +178,9 @@ def _releasing(state: TaskState, transcript: list[Sent]) -> list[str]:
         ("Validation counts", [own.correct for own in INPUTS.values()]),
         ("Reputations (REP-1)", list(state.task.reputations)),
     ]
-    return ["## RELEASE", table(("Quantity", "Value"), rows)]
+    return [
+        "## RELEASE",
+        "Z is the sum of the uploads, R of the masks, and S of the encoded updates. G is the mean "
+        "update, and W the model after a step with the learning rate α.",
+        table(("Quantity", "Value"), rows),
+    ]
