@@ -16,9 +16,7 @@ from dppfl_spec.operations.lines import dump, load
 _RULE_OF_FIELD = {"reputations": "REP-3", "failed_in_a_row": "TASK-4", "aggregate": "ROUND-8"}
 
 
-def compare_script(
-    case: Case, expected: ops.JsonObject, actual: ops.JsonObject
-) -> Failure | None:
+def compare_script(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
     script, right = load(ops.ContractInput, case.input), load(ops.ContractOutput, expected).results
     given = actual.get("results")
     if not isinstance(given, list) or len(given) != len(right):

@@ -52,6 +52,8 @@ def open_audited(path: Path) -> Iterator[tuple[Audit, Callable[[str], bytes | No
                 raise AuditFailure(number, str(fault)) from None
         if blocks.end != blocks.size:
             raise AuditFailure(len(blocks), f"{blocks.why_it_ends}; export the blocks again")
+        if not len(blocks):
+            raise AuditFailure(0, "the file has no blocks: add them with dppfl fabric export")
         if chain.policy is None:
             raise AuditFailure(len(blocks), f"no block defines the chaincode {blocks.chaincode!r}")
         tasks = replay(committed, state.read)

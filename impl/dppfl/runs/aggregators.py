@@ -70,15 +70,12 @@ class _Fabric:
 
     def run_round(self, plan: RoundPlan, task: Task) -> RoundResult:
         result = _play(self._simulation, self._folder, plan)
-        self._ledger.export_blocks(self._folder.fabric_blocks)
+        self._ledger.keep_blocks(self._folder.fabric_blocks)
         return result
 
     def end(self) -> tuple[int, bytes]:
-        from dppfl.ledgers.fabric.blockfile import last_block
-
         self._simulation.end()
-        self._ledger.export_blocks(self._folder.fabric_blocks)
-        return last_block(self._folder.fabric_blocks)
+        return self._ledger.keep_blocks(self._folder.fabric_blocks)
 
 
 def _play(simulation: Simulation, folder: RunFolder, plan: RoundPlan) -> RoundResult:

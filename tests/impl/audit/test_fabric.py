@@ -8,7 +8,6 @@ from fabric_protos.common import common_pb2
 from dppfl.audit.fabric import open_audited
 from dppfl.audit.replay import AuditFailure
 from dppfl.errors import InputError
-from dppfl.ledgers.fabric.blockfile import last_block
 from dppfl.ledgers.fabric.identity import Member
 from dppfl.protocol.v1.results import read_mean
 from dppfl.protocol.v1.view import View
@@ -59,7 +58,10 @@ def test_the_stored_sample_passes_and_holds_its_clients_mean():
         mean = read_mean(view, task.rounds[0])
     assert (task.task.status, task.summed_again) == (Status.ENDED, [1])
     assert (found.transactions, found.invalid_transactions) == (29, 3)
-    assert (found.blocks, found.head) == last_block(SAMPLE)
+    assert (found.blocks, found.head.hex()) == (
+        33,
+        "9e6ed76f8b21ad213c11a693349b887585ece3339f19f8c4919124c91b8ca986",
+    )
     first, second = (plan_for(view.config).contribute(c).update.clip(-8, 8) for c in (0, 1))
     assert mean == pytest.approx((first + second) / 2, abs=1e-7)
 

@@ -5,7 +5,6 @@ chaincode's name, and every block from the first as Fabric serialises it. Number
 """
 
 import fcntl
-import hashlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,7 +14,6 @@ from fabric_protos.common import common_pb2
 from google.protobuf.message import DecodeError
 
 from dppfl.errors import InputError
-from dppfl.ledgers.fabric.messages import header_bytes
 
 MAGIC = b"dppfl fabric blocks\n"
 VERSION = 1
@@ -95,15 +93,6 @@ def append_blocks(path: Path, chaincode: str, fetch: Callable[[int], Iterator[by
         file.flush()
         os.fsync(file.fileno())
     return count
-
-
-def last_block(path: Path) -> tuple[int, bytes]:
-    """How many blocks the file holds, and the hash of the last."""
-    with path.open("rb") as file:
-        stored = BlockFile(file)
-        last = common_pb2.Block.FromString(stored[-1]).header
-    signed = header_bytes(last.number, last.previous_hash, last.data_hash)
-    return len(stored), hashlib.sha256(signed).digest()
 
 
 def _same_block(ours: bytes, theirs: bytes) -> bool:

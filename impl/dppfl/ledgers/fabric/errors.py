@@ -11,6 +11,10 @@ class Unavailable(FabricError):
     """No final answer came in time. The request may yet commit; sending it again is safe."""
 
 
+class MissingHistory(FabricError):
+    """The peer joined its channel from a snapshot, and never had the blocks before it."""
+
+
 class ChaincodeError(FabricError):
     """The chaincode ran, and answered with an error status."""
 

@@ -1,6 +1,7 @@
 """A client of a peer's gateway: query, endorse, order, and learn the outcome."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import grpc
 from fabric_protos.common import common_pb2, ledger_pb2
 from fabric_protos.gateway import gateway_pb2, gateway_pb2_grpc
 from fabric_protos.peer import (
+    events_pb2,
     events_pb2_grpc,
     peer_pb2_grpc,
     proposal_pb2,
@@ -17,25 +19,17 @@ from fabric_protos.peer import (
 )
 from google.protobuf.message import DecodeError
 
-from dppfl.ledgers.fabric import messages, transport
+from dppfl.ledgers.fabric import messages, tls, transport
 from dppfl.ledgers.fabric.connection import Connection
-from dppfl.ledgers.fabric.errors import ChaincodeError, FabricError, Unavailable
+from dppfl.ledgers.fabric.errors import ChaincodeError, FabricError, MissingHistory, Unavailable
 from dppfl.ledgers.fabric.identity import Identity
 from dppfl.ledgers.fabric.messages import Call
 from dppfl.ledgers.fabric.transport import Patience
 
 _T = TypeVar("_T")
+_chain_info = ledger_pb2.BlockchainInfo.FromString
 _CONFLICTS = ("MVCC_READ_CONFLICT", "PHANTOM_READ_CONFLICT")
-# Longer than the peer's own 30 s, so that its explanation arrives first.
-_CALL_SECONDS = 40.0
-
-
-@dataclass(frozen=True)
-class Event:
-    block: int
-    transaction_id: str
-    name: str
-    payload: bytes
+_SECONDS_BETWEEN_TLS_CHECKS = 5.0
 
 
 @dataclass(frozen=True)
@@ -51,8 +45,8 @@ class Endorsed:
 class Gateway:
     """Safe to share between threads. It dials at the first call, and again after an outage."""
 
-    # An orderer that dies loses what it accepted, silently. After this long, send it again.
-    resend_seconds = 5.0
+    look_seconds = 5.0
+    """How often a transaction that is waiting to commit looks whether the chain still grows."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -60,9 +54,13 @@ class Gateway:
         self._gateway = gateway_pb2_grpc.GatewayStub(self._channel)
         self._endorser = peer_pb2_grpc.EndorserStub(self._channel)
         self._deliver = events_pb2_grpc.DeliverStub(self._channel)
+        self._info = Call("qscc", [b"GetChainInfo", connection.channel.encode()])
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._outcomes: Counter[str] = Counter()
+        self._tls_lock = threading.Lock()
+        self._tls_fault: str | None = None
+        self._next_tls_check = 0.0
 
     @property
     def outcomes(self) -> Counter[str]:
@@ -96,6 +94,7 @@ class Gateway:
         *,
         organisations: Sequence[str] = (),
         cancelled: threading.Event | None = None,
+        always_order: bool = False,
     ) -> bytes:
         """Commit a call exactly once and return its result. One that writes nothing ends early."""
         patience = self.patience(cancelled)
@@ -105,7 +104,7 @@ class Gateway:
             except Unavailable as error:
                 patience.wait(error)
                 continue
-            if not endorsed.writes:
+            if not (endorsed.writes or always_order):
                 return endorsed.result
             code = self.commit(identity, endorsed, patience)
             if code == "VALID":
@@ -145,9 +144,7 @@ class Gateway:
             channel_id=channel,
             prepared_transaction=envelope,
         )
-        # The lifecycle chaincode writes private data, which the public write set does not show.
-        writes = bool(action.writes) or call.chaincode == "_lifecycle"
-        return Endorsed(proposal.transaction_id, submit, action.result, writes)
+        return Endorsed(proposal.transaction_id, submit, action.result, bool(action.writes))
 
     def commit(self, identity: Identity, endorsed: Endorsed, patience: Patience) -> str:
         """Order a transaction and return its validation code.
@@ -161,19 +158,43 @@ class Gateway:
                 self._call(self._gateway.Submit, endorsed.request, patience)
             except Unavailable as error:
                 failure = error
-            seconds = min(0.5 if failure else self.resend_seconds, patience.remaining())
+            name = endorsed.transaction_id
             try:
-                code = self.status(identity, endorsed.transaction_id, seconds)
+                if failure:
+                    code = self.status(identity, name, 0.5)
+                else:
+                    code = self._await_status(identity, name, patience)
                 if code == "DUPLICATE_TXID":
                     # That was a copy's fate. Asked afresh, the peer reports the original's.
-                    code = self.status(identity, endorsed.transaction_id, seconds)
+                    code = self.status(identity, name, patience.remaining())
             except Unavailable as error:
-                name = endorsed.transaction_id
                 patience.wait(f"the outcome of transaction {name} is unknown: {failure or error}")
                 continue
             with self._lock:
                 self._outcomes[code] += 1
             return code
+
+    def _await_status(self, identity: Identity, transaction_id: str, patience: Patience) -> str:
+        """Raises `Unavailable` once a transaction that an orderer accepted seems to be lost.
+
+        An orderer that dies loses what it accepted, silently. But while the chain grows, the
+        transaction is more likely in a queue, and a copy would stay in a block for ever. Others'
+        blocks may be what grows, so it gets one more chance halfway through the patience.
+        """
+        heights: list[int] = []
+        resend_at = time.monotonic() + self.connection.patience / 2
+        while True:
+            try:
+                seconds = min(self.look_seconds, patience.remaining())
+                return self.status(identity, transaction_id, seconds)
+            except Unavailable as error:
+                patience.wait(error)
+                try:
+                    heights.append(_chain_info(self._query(identity, self._info, patience)).height)
+                except FabricError:
+                    raise error from None
+                if heights.count(heights[-1]) > 1 or time.monotonic() > resend_at:
+                    raise
 
     def status(self, identity: Identity, transaction_id: str, seconds: float) -> str:
         """Wait for a transaction's validation code."""
@@ -188,55 +209,36 @@ class Gateway:
         answer = self._call(self._gateway.CommitStatus, signed, seconds)
         return str(transaction_pb2.TxValidationCode.Name(answer.result))
 
-    def height(self, identity: Identity) -> int:
-        call = Call("qscc", [b"GetChainInfo", self.connection.channel.encode()])
-        return int(ledger_pb2.BlockchainInfo.FromString(self.query(identity, call)).height)
+    def head(self, identity: Identity) -> tuple[int, bytes]:
+        """How many blocks our peer has committed, and the hash of the last."""
+        info = _chain_info(self.query(identity, self._info))
+        return info.height, info.currentBlockHash
 
     def blocks(self, identity: Identity, start: int = 0) -> Iterator[bytes]:
         """The blocks committed so far, from `start`, each with our peer's validity flags."""
-        height, patience = self.height(identity), self.patience()
+        info, patience = _chain_info(self.query(identity, self._info)), self.patience()
+        first = info.bootstrappingSnapshotInfo.lastBlockInSnapshot + 1
+        if info.HasField("bootstrappingSnapshotInfo") and start < first:
+            raise MissingHistory(
+                f"{self.connection.peer} joined the channel from a snapshot, and has no block "
+                f"before {first}: export the blocks from a peer that has them all"
+            )
         tls_hash = transport.client_certificate_hash(self.connection)
-        while start < height:
-            seek = messages.seek(identity, self.connection.channel, start, height - 1, tls_hash)
-            request = iter([common_pb2.Envelope.FromString(seek)])
+        while start < info.height:
+            last = info.height - 1
+            seek = messages.seek(identity, self.connection.channel, start, last, tls_hash)
             try:
                 # The deadline ends a stream that hangs; a long one goes on from where it was.
-                for answer in self._stream(self._deliver.Deliver, request, _CALL_SECONDS):
+                for answer in self._stream(common_pb2.Envelope.FromString(seek), patience):
                     if not answer.HasField("block"):
                         status = common_pb2.Status.Name(answer.status)
                         raise transport.classify(f"block {start} was withheld: status={status}")
                     yield answer.block.SerializeToString()
                     start, patience = start + 1, self.patience()
-                    if start == height:
+                    if start > last:
                         return
                 raise Unavailable(f"the peer stopped before block {start}")
             except Unavailable as error:
-                patience.wait(error)
-
-    def events(self, identity: Identity, start: int) -> Iterator[Event]:
-        """Our chaincode's events from block `start` on, each once, until the gateway is closed."""
-        after, patience = "", None
-        while not self._closed.is_set():
-            request = gateway_pb2.ChaincodeEventsRequest(
-                channel_id=self.connection.channel,
-                chaincode_id=self.connection.chaincode,
-                identity=identity.member.serialized,
-                start_position={"specified": {"number": start}},
-                after_transaction_id=after,
-            ).SerializeToString()
-            signed = gateway_pb2.SignedChaincodeEventsRequest(
-                request=request, signature=identity.sign(request)
-            )
-            try:
-                for answer in self._stream(self._gateway.ChaincodeEvents, signed, None):
-                    for event in answer.events:
-                        start, after, patience = answer.block_number, event.tx_id, None
-                        yield Event(start, after, event.event_name, event.payload)
-                raise Unavailable("the peer ended the stream of events")
-            except Unavailable as error:
-                if self._closed.is_set():
-                    return
-                patience = patience or self.patience()
                 patience.wait(error)
 
     def _query(
@@ -256,19 +258,31 @@ class Gateway:
     def _call(self, method: Callable[..., _T], request: object, limit: Patience | float) -> _T:
         if self._closed.is_set():
             raise FabricError("the connection is closed")
-        seconds = min(limit.remaining(), _CALL_SECONDS) if isinstance(limit, Patience) else limit
+        # No shorter limit: the peer's own timeouts are its operator's settings.
+        seconds = limit.remaining() if isinstance(limit, Patience) else limit
         try:
             return method(request, timeout=seconds)
         except grpc.RpcError as error:
-            raise transport.translate(error) from None
+            raise self._translate(error) from None
 
     def _stream(
-        self, method: grpc.StreamStreamMultiCallable, request: object, seconds: float | None
-    ) -> Iterator[gateway_pb2.ChaincodeEventsResponse]:
-        stream = method(request, timeout=seconds)
+        self, seek: common_pb2.Envelope, patience: Patience
+    ) -> Iterator[events_pb2.DeliverResponse]:
+        stream = self._deliver.Deliver(iter([seek]), timeout=patience.remaining())
         try:
             yield from stream
         except grpc.RpcError as error:
-            raise transport.translate(error) from None
+            raise self._translate(error) from None
         finally:
             stream.cancel()
+
+    def _translate(self, error: grpc.RpcError) -> FabricError:
+        found = transport.translate(error)
+        if isinstance(found, Unavailable) and tls.may_be_the_cause(str(found)):
+            with self._tls_lock:
+                if time.monotonic() >= self._next_tls_check:
+                    self._tls_fault = tls.lasting_fault(self.connection)
+                    self._next_tls_check = time.monotonic() + _SECONDS_BETWEEN_TLS_CHECKS
+                if self._tls_fault:
+                    return FabricError(self._tls_fault)
+        return found

@@ -1,6 +1,7 @@
 """The ledger interface over a Fabric peer."""
 
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -11,7 +12,7 @@ from dppfl.errors import InputError
 from dppfl.ledgers.fabric import calls
 from dppfl.ledgers.fabric.blockfile import append_blocks
 from dppfl.ledgers.fabric.connection import Connection
-from dppfl.ledgers.fabric.errors import ChaincodeError
+from dppfl.ledgers.fabric.errors import ChaincodeError, MissingHistory
 from dppfl.ledgers.fabric.gateway import Gateway
 from dppfl.ledgers.fabric.identity import Identity
 from dppfl.ledgers.fabric.messages import Call
@@ -100,6 +101,15 @@ class FabricLedger:
         return append_blocks(
             path, self._chaincode, lambda start: self._gateway.blocks(self._reader, start)
         )
+
+    def keep_blocks(self, path: Path) -> tuple[int, bytes]:
+        """The chain's height and last hash. Exports the blocks, or warns that it cannot."""
+        head = self._gateway.head(self._reader)
+        try:
+            self.export_blocks(path)
+        except MissingHistory as error:
+            warnings.warn(f"{path} is needed for an audit, but {error}", stacklevel=1)
+        return head
 
     def close(self) -> None:
         self._gateway.close()

@@ -20,7 +20,7 @@ from fabric_protos.peer import (
 
 from dppfl.errors import InputError
 from dppfl.ledgers.fabric.errors import FabricError
-from dppfl.ledgers.fabric.transport import MESSAGE_LIMITS
+from dppfl.ledgers.fabric.transport import MESSAGE_LIMITS, keepalive
 
 _Message: TypeAlias = chaincode_shim_pb2.ChaincodeMessage
 _log = logging.getLogger(__name__)
@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 MAX_PEERS = 32
 # Calls mostly wait for the peer's state, but more threads than this only fight for the interpreter.
 _CONCURRENT_CALLS = 16
+# A Sum reads a chunk from every client, each once. Keeping those would take a MiB a client.
+_LARGEST_VALUE_KEPT = 2**12
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,13 @@ class Stub:
         self._written: dict[str, bytes] = {}
 
     def get(self, key: str) -> bytes | None:
-        if key not in self._read:
-            question = chaincode_shim_pb2.GetState(key=key).SerializeToString()
-            self._read[key] = self._ask(_Message.GET_STATE, question) or None
-        return self._read[key]
+        if key in self._read:
+            return self._read[key]
+        question = chaincode_shim_pb2.GetState(key=key).SerializeToString()
+        value = self._ask(_Message.GET_STATE, question)
+        if len(value) <= _LARGEST_VALUE_KEPT:
+            self._read[key] = value or None
+        return value or None
 
     def put(self, key: str, value: bytes) -> None:
         self._written[key] = value
@@ -188,7 +193,8 @@ class ChaincodeServer:
                 ("grpc.so_reuseport", 0),
                 # Peers ping an idle stream every minute, and gRPC would hang up on them for it.
                 ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
-                ("grpc.keepalive_permit_without_calls", 1),
+                # Or a peer that vanished would hold its place among MAX_PEERS for two hours.
+                *keepalive(),
             ],
         )
         chaincode_shim_pb2_grpc.add_ChaincodeServicer_to_server(self, self._server)

@@ -22,16 +22,31 @@ MESSAGE_LIMITS = [
     ("grpc.max_receive_message_length", 100 * 2**20),
     ("grpc.max_send_message_length", 100 * 2**20),
 ]
+# By default a peer hangs up on a client that pings it more often than every 60 s.
+PING_SECONDS = 65.0
+PING_ANSWER_SECONDS = 20.0
 
 # Fabric reports an outage and a hopeless request under the same codes, so only its words tell.
 _HOPELESS = re.compile(
     "access denied|creator is malformed|failed evaluating policy|has been successfully defined"
     "|channel '.*' not found|status=(BAD_REQUEST|FORBIDDEN|REQUEST_ENTITY_TOO_LARGE)"
     "|larger than max|CERTIFICATE_VERIFY_FAILED|Hostname Verification|not in peer certificate"
-    "|certificate signature failure|identity expired|incorrect timestamp",
+    "|certificate signature failure|identity expired|incorrect timestamp|must call as init first",
     re.IGNORECASE,
 )
 _HOPELESS_CODES = {"INVALID_ARGUMENT", "PERMISSION_DENIED", "UNAUTHENTICATED", "UNIMPLEMENTED"}
+
+
+def keepalive() -> list[tuple[str, int]]:
+    """Without pings, gRPC goes on using a connection whose other end has silently gone."""
+    return [
+        ("grpc.keepalive_time_ms", int(1000 * PING_SECONDS)),
+        # gRPC's releases differ in which of these two they apply to a keepalive.
+        ("grpc.keepalive_timeout_ms", int(1000 * PING_ANSWER_SECONDS)),
+        ("grpc.http2.ping_timeout_ms", int(1000 * PING_ANSWER_SECONDS)),
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.max_pings_without_data", 0),
+    ]
 
 
 def open_channel(connection: Connection) -> grpc.Channel:
@@ -40,6 +55,9 @@ def open_channel(connection: Connection) -> grpc.Channel:
         key, certificate = key_pair_pem(connection.tls_key, connection.tls_certificate)
     options: list[tuple[str, int | str]] = [
         *MESSAGE_LIMITS,
+        *keepalive(),
+        # What every endorser said of a failure comes in the trailer, where the default is 8 KiB.
+        ("grpc.max_metadata_size", 2**20),
         # By default gRPC waits up to two minutes before it dials a restarted peer again.
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),
@@ -85,6 +103,8 @@ def translate(error: grpc.RpcError) -> FabricError:
                 parts += _details(value)
             except DecodeError:
                 parts.append("(its details are unreadable)")
+    if parts == ["Deadline Exceeded"]:
+        parts.append("if the peer is only slow, raise patience in the connection file")
     text = "; ".join(parts)
     return FabricError(text) if error.code().name in _HOPELESS_CODES else classify(text)
 

@@ -8,7 +8,12 @@ from fabric_protos.common import common_pb2, configtx_pb2
 from fabric_protos.ledger.rwset import rwset_pb2
 from fabric_protos.ledger.rwset.kvrwset import kv_rwset_pb2
 from fabric_protos.msp import msp_config_pb2
-from fabric_protos.peer import proposal_pb2, proposal_response_pb2, transaction_pb2
+from fabric_protos.peer import (
+    chaincode_event_pb2,
+    proposal_pb2,
+    proposal_response_pb2,
+    transaction_pb2,
+)
 
 from dppfl.ledgers.fabric import blockfile
 from dppfl.ledgers.fabric.messages import header_bytes, open_action
@@ -57,6 +62,15 @@ def writes_in(both, namespace="dppfl"):
         (space,) = (each for each in results.ns_rwset if each.namespace == namespace)
         with inside(space, "rwset", kv_rwset_pb2.KVRWSet) as touched:
             yield touched.writes
+
+
+def events_in(blocks):
+    for block in map(common_pb2.Block.FromString, blocks):
+        for envelope in map(common_pb2.Envelope.FromString, block.data.data):
+            endorsed = open_action(envelope.payload).endorsed
+            action = proposal_response_pb2.ProposalResponsePayload.FromString(endorsed).extension
+            event = proposal_pb2.ChaincodeAction.FromString(action).events
+            yield chaincode_event_pb2.ChaincodeEvent.FromString(event)
 
 
 class Forgery:

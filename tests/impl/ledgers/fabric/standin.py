@@ -48,7 +48,7 @@ class Simulated:
     reads: dict = field(default_factory=dict)
     writes: dict = field(default_factory=dict)
     response: proposal_response_pb2.Response = None
-    event: bytes = b""
+    event: object = None
 
 
 class ChaincodeLink:
@@ -100,7 +100,7 @@ class ChaincodeLink:
             kind, answer = self._answer(asked, done)
             self._outgoing.put(Message(type=kind, payload=answer, **address))
         done.response = proposal_response_pb2.Response.FromString(asked.payload)
-        done.event = asked.chaincode_event.SerializeToString()
+        done.event = asked.chaincode_event
         return done
 
     def _answer(self, asked, done):
@@ -184,8 +184,8 @@ class StandInPeer:
     def __init__(self, link, authority, *, mutual_tls=False):
         self.link = link
         self.faults, self.calls = defaultdict(list), Counter()
-        self.outcomes, self.submitted, self.events, self.blocks = {}, [], [], []
-        self._pending_events, self._changed = {}, threading.Condition()
+        self.outcomes, self.submitted, self.blocks = {}, [], []
+        self.snapshot, self._changed = None, threading.Condition()
         self._credentials = grpc.ssl_server_credentials(
             [authority.tls_pair()], pem(authority.certificate) if mutual_tls else None, mutual_tls
         )
@@ -227,7 +227,9 @@ class StandInPeer:
 
     def _ProcessProposal(self, signed, context):
         if _opened(signed)[2].chaincode_id.name == "qscc":
-            info = ledger_pb2.BlockchainInfo(height=len(self.blocks)).SerializeToString()
+            info = ledger_pb2.BlockchainInfo(
+                height=len(self.blocks), bootstrappingSnapshotInfo=self.snapshot
+            ).SerializeToString()
             return proposal_response_pb2.ProposalResponse(response={"status": 200, "payload": info})
         response = self._simulate(signed, context).response
         return proposal_response_pb2.ProposalResponse(response=response, payload=b"simulated")
@@ -237,7 +239,6 @@ class StandInPeer:
         if done.response.status >= 400:
             words = f"chaincode response {done.response.status}, {done.response.message}"
             fail(Status.ABORTED, "failed to endorse transaction", words)(None, context)
-        self._pending_events[request.transaction_id] = done.event
         prepared = _prepared(request.proposed_transaction, done)
         return gateway_pb2.EndorseResponse(prepared_transaction=prepared)
 
@@ -256,7 +257,6 @@ class StandInPeer:
             )
             if fresh and name not in self.outcomes:
                 state.update({key: (value, block) for (_, key), value in action.writes.items()})
-                self.events.append((block, name, self._pending_events[name]))
             self.outcomes.setdefault(name, "VALID" if fresh else "MVCC_READ_CONFLICT")
             self._changed.notify_all()
         return gateway_pb2.SubmitResponse()
@@ -272,19 +272,6 @@ class StandInPeer:
         self._authenticate(request.identity, signed.request, signed.signature, context)
         self._wait_for(lambda: request.transaction_id in self.outcomes, context)
         return gateway_pb2.CommitStatusResponse(result=self.outcomes[request.transaction_id])
-
-    def _ChaincodeEvents(self, signed, context):
-        request = gateway_pb2.ChaincodeEventsRequest.FromString(signed.request)
-        self._authenticate(request.identity, signed.request, signed.signature, context)
-        position = 0
-        while True:
-            self._wait_for(lambda wanted=position: wanted < len(self.events), context)
-            (block, name, serialized), position = self.events[position], position + 1
-            if block >= request.start_position.specified.number:
-                answer = gateway_pb2.ChaincodeEventsResponse(block_number=block)
-                if name != request.after_transaction_id:
-                    answer.events.add(tx_id=name).MergeFromString(serialized)
-                yield answer
 
     def _Deliver(self, requests, _context):
         seek = ab_pb2.SeekInfo.FromString(

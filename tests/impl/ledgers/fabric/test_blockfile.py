@@ -26,6 +26,19 @@ def test_exports_from_a_growing_channel_add_up_to_the_stored_format(tmp_path):
     assert (tmp_path / "blocks").read_bytes() == SAMPLE.read_bytes()
 
 
+def test_a_run_on_a_peer_from_a_snapshot_is_warned_and_another_peer_completes_its_file(tmp_path):
+    with (
+        stand_in(handle, tmp_path) as peer,
+        FabricLedger(peer.connection, [peer.authority.identity("auditor")]) as ledger,
+    ):
+        peer.blocks, peer.snapshot = BLOCKS, {"lastBlockInSnapshot": 0}
+        with pytest.warns(UserWarning, match="needed for an audit, but .* from a snapshot"):
+            assert ledger.keep_blocks(tmp_path / "blocks")[0] == len(BLOCKS)
+        peer.snapshot = None
+        ledger.export_blocks(tmp_path / "blocks")
+    assert (tmp_path / "blocks").read_bytes() == SAMPLE.read_bytes()
+
+
 @pytest.mark.parametrize("length", [0, 7, 22, 30, 33, 35, 1000, 100_000, -1])
 def test_an_export_that_was_cut_off_anywhere_is_completed(tmp_path, length):
     (tmp_path / "blocks").write_bytes(SAMPLE.read_bytes()[:length])

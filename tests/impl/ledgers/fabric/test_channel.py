@@ -62,6 +62,13 @@ def test_a_channels_policy_counts_organisations_and_not_peers(rule, needed):
         assert met == (count >= needed)
 
 
+def test_without_a_lifecycle_policy_any_members_of_most_organisations_may_define_a_chaincode():
+    three = channel()
+    for names, may in (("", False), ("AA", False), ("AC", True)):
+        clients = [ROOT.identity("x", "client", name) for name in names]
+        assert three.may_define(signers(three, *clients)) == may
+
+
 def test_a_client_or_a_policy_that_does_not_exist_satisfies_nothing():
     anyone = channel("ANY")
     client, peer = (signers(anyone, ROOT.identity("x", role, "A")) for role in ("client", "peer"))

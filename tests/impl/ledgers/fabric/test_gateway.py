@@ -10,7 +10,7 @@ from fabric_protos.common import common_pb2
 from fabric_protos.gateway import gateway_pb2
 from fabric_protos.peer import events_pb2, proposal_response_pb2
 
-from dppfl.ledgers.fabric.errors import ChaincodeError, FabricError, Unavailable
+from dppfl.ledgers.fabric.errors import ChaincodeError, FabricError, MissingHistory, Unavailable
 from dppfl.ledgers.fabric.gateway import Gateway
 from dppfl.ledgers.fabric.messages import Call
 from dppfl.ledgers.fabric.shim import Response
@@ -27,7 +27,7 @@ def tally(stub):
         case [b"add", key]:
             value = (stub.get(key.decode()) or b"") + stub.transient.get("stroke", b"|")
             stub.put(key.decode(), value)
-            return Response(200, value, event="added")
+            return Response(200, value)
         case [b"get", key]:
             return Response(200, stub.get(key.decode()) or b"")
     return Response(409, message="NO: naïve call")
@@ -86,11 +86,55 @@ def test_a_submit_that_failed_but_committed_is_not_endorsed_again(peer, gateway)
 
 
 def test_a_submit_that_was_accepted_and_lost_is_sent_again_as_it_was(peer, gateway):
-    gateway.resend_seconds = 0.2
+    gateway.look_seconds = 0.1
     peer.faults["Submit"] = [lambda *_: gateway_pb2.SubmitResponse()]
     assert gateway.invoke(ALICE, ADD) == gateway.query(ALICE, GET) == b"|"
     assert peer.calls["Submit"] >= 2
     assert peer.calls["Endorse"] == 1
+
+
+def growing(peer):
+    """A fault: another's block commits, and ours does not yet."""
+    return lambda proceed, context: (peer.blocks.append(b""), OUTAGE(proceed, context))
+
+
+def test_a_transaction_is_not_sent_again_while_the_chain_grows(peer, gateway):
+    peer.faults["CommitStatus"] = [growing(peer)] * 5
+    assert gateway.invoke(ALICE, ADD) == b"|"
+    assert (peer.calls["CommitStatus"], peer.calls["Submit"]) == (6, 1)
+
+
+def test_a_lost_transaction_is_sent_again_on_a_channel_that_others_keep_busy(peer, connect):
+    def while_lost(proceed, context):
+        return proceed() if peer.submitted else growing(peer)(proceed, context)
+
+    peer.faults["Submit"] = [lambda *_: gateway_pb2.SubmitResponse()]
+    peer.faults["CommitStatus"] = [while_lost] * 100
+    assert connect(peer, patience=4).invoke(ALICE, ADD) == b"|"
+    assert (peer.calls["Endorse"], peer.calls["Submit"]) == (1, 2)
+
+
+@pytest.mark.parametrize("method", ["ProcessProposal", "Endorse", "Submit", "Deliver"])
+def test_a_slow_call_is_given_the_connections_whole_patience(peer, connect, method):
+    allowed, gateway = [], connect(peer, patience=900)
+    peer.blocks = [b""]
+    peer.faults[method] = [lambda proceed, call: allowed.append(call.time_remaining()) or proceed()]
+    gateway.invoke(ALICE, ADD)
+    list(gateway.blocks(ALICE))
+    assert allowed[0] > 800
+
+
+def test_a_call_that_outlasts_the_patience_says_what_to_raise(peer, connect):
+    given_up = threading.Event()
+    peer.faults["ProcessProposal"] = [lambda *_: given_up.wait(LONG_WAIT)]
+    with pytest.raises(Unavailable, match="raise patience in the connection file"):
+        connect(peer, patience=0.1).query(ALICE, GET)
+    given_up.set()
+
+
+def test_a_call_that_writes_nothing_can_be_ordered_all_the_same(peer, gateway):
+    gateway.invoke(ALICE, GET, always_order=True)
+    assert gateway.outcomes == {"VALID": 1}
 
 
 def test_the_fate_of_a_copy_is_not_taken_for_the_originals(peer, gateway):
@@ -128,6 +172,21 @@ def test_a_hopeless_request_fails_at_once_in_fabrics_own_words(peer, gateway):
         gateway.invoke(ALICE, ADD)
     assert str(failed.value) == f"failed to endorse transaction; Org2MSP at p2:7051: {words}"
     assert not isinstance(failed.value, Unavailable)
+
+
+def test_a_long_explanation_is_not_lost_to_the_limit_on_trailers(peer, gateway):
+    words = ["x" * 1000] * 30 + ["access denied"]
+    peer.faults["Endorse"] = [fail(Status.ABORTED, "failed to endorse transaction", *words)]
+    with pytest.raises(FabricError, match="access denied"):
+        gateway.invoke(ALICE, ADD)
+
+
+def test_a_definition_that_demands_an_init_call_is_not_waited_for(peer, gateway):
+    words = "chaincode 'dppfl' has not been initialized for this version, must call as init first"
+    answer = proposal_response_pb2.ProposalResponse(response={"status": 500, "message": words})
+    peer.faults["ProcessProposal"] = [lambda *_: answer]
+    with pytest.raises(FabricError, match="init first"):
+        gateway.query(ALICE, GET)
 
 
 def test_a_chaincodes_refusal_arrives_whole_and_is_never_ordered(peer, gateway):
@@ -203,18 +262,18 @@ def breaking_after(count):
     return fault
 
 
-def test_events_arrive_once_each_across_a_broken_stream(peer, gateway):
-    for _ in range(4):
-        gateway.invoke(ALICE, ADD)
-    peer.faults["ChaincodeEvents"] = [breaking_after(1), breaking_after(2)]
-    events = list(islice(gateway.events(ALICE, start=2), 3))
-    assert [(e.name, e.payload) for e in events] == [("added", b"|" * n) for n in (2, 3, 4)]
-
-
 def test_blocks_arrive_once_each_across_a_broken_stream(peer, gateway):
     peer.blocks = [common_pb2.Block(header={"number": n}).SerializeToString() for n in range(6)]
     peer.faults["Deliver"] = [breaking_after(2)]
     assert list(gateway.blocks(ALICE, start=1)) == peer.blocks[1:]
+
+
+def test_a_peer_that_joined_from_a_snapshot_gives_only_the_blocks_after_it(peer, gateway):
+    peer.blocks = [common_pb2.Block(header={"number": n}).SerializeToString() for n in range(6)]
+    peer.snapshot = {"lastBlockInSnapshot": 3}
+    assert list(gateway.blocks(ALICE, start=4)) == peer.blocks[4:]
+    with pytest.raises(MissingHistory, match="from a snapshot, and has no block before 4"):
+        list(gateway.blocks(ALICE, start=3))
 
 
 def test_blocks_that_are_forbidden_are_not_asked_for_again(peer, gateway):

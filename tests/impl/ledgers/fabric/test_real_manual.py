@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -111,14 +110,8 @@ def shorten_batch_timeout(layout, folder):
     envelope = common_pb2.Envelope(payload=payload.SerializeToString())
     (folder / "update").write_bytes(envelope.SerializeToString())
     script = 'peer channel update -f update -c $CHANNEL -o $ORDERER --tls --cafile "$ORDERER_CA"'
-    command = shell(script, folder, **administrator(layout, "peer1", "Orderer"))
-    # A restarted orderer refuses this until it has elected itself, and `peer` does not retry.
-    for _ in range(60):
-        done = subprocess.run(**command, capture_output=True, timeout=1800)
-        if "no Raft leader" not in done.stderr:
-            break
-        time.sleep(0.5)
-    assert done.returncode == 0, done.stderr
+    # `peer` does not retry, so this also shows that a reopened network's orderer has a leader.
+    run(script, folder, **administrator(layout, "peer1", "Orderer"))
 
 
 def test_the_local_example_passes_both_audits_and_stops_its_network(local):
@@ -136,8 +129,9 @@ def test_a_channel_joined_with_fabrics_own_tools_runs_a_round_that_passes_its_au
         for peer, organisation in PEERS.items():
             folder = with_certificates(tmp_path / peer, layout, peer)
             variables = administrator(layout, peer, organisation)
-            address = Ports.free().address("chaincode")
-            services.enter_context(serving(EACH_ORGANISATION, folder, SERVICE=address, **variables))
+            port = Ports.free().chaincode
+            variables |= {"SERVICE": f"127.0.0.1:{port}", "LISTEN": f"localhost:{port}"}
+            services.enter_context(serving(EACH_ORGANISATION, folder, **variables))
         run(COMMIT, folder, **variables)
 
         ours = CONNECTION.replace("peer0.org1.example.com:7051", network.addresses["peer1"])

@@ -8,7 +8,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
 
 import pytest
 
@@ -24,6 +23,7 @@ from dppfl_spec import Close, Code, Receipt, Refusal, Transaction, serialize
 from tests.impl.ledgers.fabric.authority import Authority
 from tests.impl.ledgers.fabric.command import dppfl
 from tests.impl.ledgers.fabric.fixtures import network, require_fabric  # noqa: F401
+from tests.impl.ledgers.fabric.forgery import events_in
 from tests.impl.ledgers.fabric.tasks import Scene
 
 pytestmark = pytest.mark.fabric
@@ -125,11 +125,12 @@ def test_a_transaction_sent_twice_is_applied_once_and_reported_as_valid(scene, p
 
 
 def test_each_accepted_message_is_announced_with_its_receipt(scene, party):
-    start = party.gateway.height(party.identity)
+    start, _ = party.gateway.head(party.identity)
     receipts = [scene.send(client, scene.join()) for client in (0, 1)]
-    events = list(islice(party.gateway.events(party.identity, start), 2))
-    assert [Receipt.from_bytes(event.payload) for event in events] == receipts
-    assert [event.block for event in events] == [start, start + 1]
+    events = events_in(party.gateway.blocks(party.identity, start))
+    assert [(e.event_name, Receipt.from_bytes(e.payload)) for e in events] == [
+        ("receipt", receipt) for receipt in receipts
+    ]
 
 
 @pytest.mark.parametrize("component", COMPONENTS)

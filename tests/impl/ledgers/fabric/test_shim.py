@@ -1,6 +1,7 @@
 """The chaincode service, dialled as a peer dials it."""
 
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from queue import SimpleQueue
@@ -76,6 +77,27 @@ def test_writes_go_in_the_batches_that_the_peer_offers_and_are_not_read_back(bat
         done = run(link)
     assert done.writes == {key: key.encode() for key in "abcde"}
     assert (link.heard[kind], done.response.payload) == (count, b"unseen")
+
+
+def test_a_call_does_not_keep_the_vectors_that_it_has_read():
+    def handler(stub):
+        tracemalloc.start()
+        total = sum(len(stub.get(str(n))) for n in range(30))
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return Response(200, b"%d %d" % (total, held))
+
+    with linked(handler) as link:
+        link.state = dict.fromkeys(map(str, range(30)), (bytes(2**20), 1))
+        total, held = map(int, run(link).response.payload.split())
+    assert total == 30 * 2**20
+    assert held < total / 3
+
+
+def test_an_event_carries_the_result():
+    with linked(lambda _: Response(200, b"result", event="name")) as link:
+        event = run(link).event
+    assert (event.event_name, event.payload) == ("name", b"result")
 
 
 def test_a_call_that_is_refused_writes_nothing():

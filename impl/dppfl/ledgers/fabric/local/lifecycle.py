@@ -66,7 +66,8 @@ def deploy(peers: Administrators, genesis: bytes, package: bytes) -> None:
         gateway.query(admin, Call("cscc", [b"JoinChain", genesis]), on_channel=False)
         gateway.query(admin, install, on_channel=False)
     for gateway, admin in peers.values():
-        gateway.invoke(admin, approve, organisations=[admin.member.msp_id])
+        # An approval writes only private data, which the public write set does not show.
+        gateway.invoke(admin, approve, organisations=[admin.member.msp_id], always_order=True)
     both = [admin.member.msp_id for _, admin in peers.values()]
     gateway, admin = peers["peer2"]
     gateway.invoke(admin, _lifecycle("CommitChaincodeDefinition", **definition), organisations=both)

@@ -163,7 +163,7 @@ class LocalNetwork:
                 f"the network in {self.folder} keeps the ports it was made with, from {ports.peer1}"
             )
         self._start_all(ports)
-        self._await_endorsement(ports)
+        self._await_commit(ports)
 
     def _create(self) -> None:
         layout, programs = self._layout, binaries.find_binaries()
@@ -202,7 +202,7 @@ class LocalNetwork:
             raise FabricError(f"the orderer did not join the channel: {answer}")
         with lifecycle.administrators(layout, ports, _START_SECONDS) as peers:
             lifecycle.deploy(peers, layout.genesis.read_bytes(), package)
-        self._await_endorsement(ports)
+        self._await_commit(ports)
         layout.write_ports(ports)
 
     def _start_all(self, ports: Ports) -> None:
@@ -255,11 +255,14 @@ class LocalNetwork:
         if not _becomes_true(listening, _START_SECONDS):
             raise FabricError(f"{component} did not listen in {_START_SECONDS:g} s: see {log}")
 
-    def _await_endorsement(self, ports: Ports) -> None:
-        """Ready means that each peer can gather both organisations' endorsements."""
+    def _await_commit(self, ports: Ports) -> None:
+        """Ready means that each peer can gather both endorsements, and have them committed.
+
+        An orderer listens before it has elected itself leader, and refuses everything until then.
+        """
         with lifecycle.administrators(self._layout, ports, _START_SECONDS) as peers:
             for gateway, admin in peers.values():
-                gateway.invoke(admin, Call(CHAINCODE, [PING]))
+                gateway.invoke(admin, Call(CHAINCODE, [PING]), always_order=True)
 
 
 def _known(component: str) -> str:

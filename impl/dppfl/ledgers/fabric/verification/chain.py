@@ -11,7 +11,7 @@ from typing import Self
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from fabric_protos.common import common_pb2
-from fabric_protos.peer import policy_pb2, transaction_pb2
+from fabric_protos.peer import transaction_pb2
 from fabric_protos.peer.lifecycle import chaincode_definition_pb2, db_pb2
 from google.protobuf.message import DecodeError
 
@@ -27,9 +27,6 @@ from dppfl.ledgers.fabric.messages import (
 from dppfl.ledgers.fabric.verification.channel import Channel
 
 _LIFECYCLE = "_lifecycle"
-_LIFECYCLE_POLICY: bytes = policy_pb2.ApplicationPolicy(
-    channel_config_policy_reference="/Channel/Application/LifecycleEndorsement"
-).SerializeToString()
 _VALID = transaction_pb2.VALID
 _UNREADABLE = (DecodeError, ValueError, LookupError, x509.InvalidVersion, UnsupportedAlgorithm)
 
@@ -157,7 +154,7 @@ class Chain:
         if flag != _VALID:
             return None
         # A definition sets the policy that all the other flags are checked by.
-        if _LIFECYCLE in spaces and not self._is_endorsed(action, _LIFECYCLE_POLICY):
+        if _LIFECYCLE in spaces and not self._channel.may_define(self._endorsers(action)):
             raise BadBlock(f"transaction {position} defines a chaincode without the right to")
         self._apply(action, (self.height, position))
         return Valid(position, parse_member(opened.sender.creator), action) if ours else None
@@ -174,19 +171,19 @@ class Chain:
             return "its id has been used"
         if header.channel_id != self._channel_name:
             return "it was made for another channel"
-        if self.policy is None or not self._is_endorsed(action, self.policy):
+        if self.policy is None or not self._channel.endorses(self.policy, self._endorsers(action)):
             return "its endorsements do not meet the chaincode's policy"
         self._used_ids.add(header.tx_id)
         if any(self._versions.get(key) != version for key, version in action.reads.items()):
             return "what it read had changed"
         return None
 
-    def _is_endorsed(self, action: Action, policy: bytes) -> bool:
-        endorsers = self._channel.signers(
+    def _endorsers(self, action: Action) -> list[Member]:
+        return self._channel.signers(
             (endorser, action.endorsed + endorser, signature)
             for endorser, signature in action.endorsements
+            if action.bound_to_call
         )
-        return action.bound_to_call and self._channel.endorses(policy, endorsers)
 
     def _compare(self, position: int, flag: int, fault: str | None) -> None:
         if flag == _VALID and fault:

@@ -121,6 +121,15 @@ class Channel:
             return self._signature_policy(policy.signature_policy, signers)
         return self.satisfies(policy.channel_config_policy_reference, signers)
 
+    def may_define(self, signers: Sequence[Member]) -> bool:
+        """Whether they may change a chaincode's definition."""
+        application = self._root.groups.get("Application", configtx_pb2.ConfigGroup())
+        if "LifecycleEndorsement" in application.policies:
+            return self._group_policy(application, "LifecycleEndorsement", signers)
+        # Fabric's fallback: any member of each of a majority of the organisations.
+        names = {each.name for each in _organisations(application)}
+        return len(names & {each.msp_id for each in signers}) > len(application.groups) // 2
+
     def _group_policy(
         self, group: configtx_pb2.ConfigGroup, name: str, signers: Sequence[Member]
     ) -> bool:
