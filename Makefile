@@ -34,6 +34,7 @@ generated: .venv/installed
 	$(RUN) -m chapters
 	$(BIN)/dppfl-conformance regenerate
 	$(BIN)/python -m tests.surface
+	$(BIN)/python -m tests.settings_table
 
 FUZZ_SECONDS ?= 600
 fuzz: $(addprefix fuzz-,wire lines idx ledger blocks)

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from shlex import quote
 from typing import Literal
@@ -18,28 +18,12 @@ from dppfl.learning.data.datasets import load_dataset
 from dppfl.runs.folder import RunFolder
 from dppfl.runs.input_checks import refusing_as_input
 from dppfl.runs.records import Summary, config_for
-from dppfl.runs.settings import Settings
+from dppfl.runs.settings import Settings, Sources
 from dppfl.runs.willingness import read_willingness
 
 
-@dataclass(frozen=True)
-class Sources:
-    """The flags that are not settings. A run keeps them as its labels."""
-
-    dataset: str
-    data_dir: str | None
-    model: str
-    clients: int
-    split: Literal["iid", "dirichlet"]
-    dirichlet_alpha: float
-    validation_size: int | None
-    weights: str
-    willingness: str | None
-    network: str | None
-
-
 def run_command(
-    defaults: Mapping[str, object], given: Mapping[str, object], out: Path | None, resume: bool
+    given: Mapping[str, object], out: Path | None, resume: bool
 ) -> tuple[Summary, Settings, Path]:
     """A resumed run takes the flags that are not given from its folder."""
     if resume and out is None:
@@ -54,7 +38,7 @@ def run_command(
         stored = {**asdict(setup.settings), **setup.labels}
     elif resume:
         print(f"{out} holds no run yet, so one is started", file=sys.stderr)
-    flags = {**defaults, **stored, **given}
+    flags = {**asdict(Settings()), **stored, **given}
     settings = Settings(**{field.name: flags[field.name] for field in fields(Settings)})  # type: ignore[arg-type]
     try:
         sources = TypeAdapter(Sources).validate_python(flags)

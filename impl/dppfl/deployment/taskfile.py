@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import fields
 from math import prod
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +17,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    create_model,
     model_validator,
 )
 
@@ -105,7 +106,16 @@ class Model(_Table):
     digest: _Hex
 
 
-class Training(_Table):
+# `Settings` holds these keys' defaults, and checks their choices and ranges.
+_SETTINGS = {
+    field.name: (str if get_origin(field.type) is Literal else field.type, field.default)
+    for field in fields(Settings)
+    if field.metadata["task"]
+}
+_SettingKeys = create_model("_SettingKeys", __base__=_Table, **_SETTINGS)  # type: ignore[call-overload]
+
+
+class Training(_SettingKeys):  # type: ignore[misc, valid-type]
     """What `dppfl client` and `dppfl coordinator` train. One's own loop needs none of it."""
 
     model: _Text
@@ -114,25 +124,8 @@ class Training(_Table):
     initial_file: _Text = "initial.safetensors"
     validation: _Text | None = None
 
-    # These are fields of `Settings`, which holds the defaults and checks the ranges.
-    seed: int | None = None
-    batch_size: int | None = None
-    local_epochs: int | None = None
-    local_learning_rate: float | None = None
-    label_smoothing: float | None = None
-    shift: float | None = None
-    rotate: float | None = None
-    zoom: float | None = None
-    optimizer: str | None = None
-    learning_rate: float | None = None
-    momentum: float | None = None
-    weight_decay: float | None = None
-    schedule: str | None = None
-    warmup_rounds: int | None = None
-
     def settings(self, rounds: int) -> Settings:
-        names = {field.name for field in fields(Settings)}
-        return Settings(rounds=rounds, **self.model_dump(include=names, exclude_none=True))
+        return Settings(rounds=rounds, **self.model_dump(include=set(_SETTINGS)))
 
     @model_validator(mode="after")
     def _input_fits_in_memory(self) -> Self:

@@ -1,98 +1,114 @@
-"""Everything about a training run that is a number or a choice."""
+"""Everything about a training run that is a number or a choice.
 
-from dataclasses import dataclass, fields
+Each setting is one field. Its flag, its key in a task file and its row in the docs follow from it.
+A stored run lacks a field that came later, so a new field's default must change nothing.
+"""
+
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Literal, get_args, get_origin
+from typing import Literal, TypeVar, get_args, get_origin
 
 from dppfl.errors import InputError
 
-# The protocol's own settings are checked when its task is made.
+_Value = TypeVar("_Value")
+_Bounds = tuple[float, float] | None
 _LARGE = 10**9
-_RANGES: dict[str, tuple[float, float]] = {
-    "rounds": (1, _LARGE),
-    "seed": (0, 2**53 - 1),
-    "batch_size": (1, _LARGE),
-    "local_epochs": (0, _LARGE),
-    "local_learning_rate": (0, _LARGE),
-    "label_smoothing": (0, 1),
-    "shift": (0, 10_000),
-    "rotate": (0, 180),
-    "zoom": (0, 0.9),
-    "learning_rate": (0, _LARGE),
-    "momentum": (0, 0.9999),
-    "weight_decay": (0, _LARGE),
-    "warmup_rounds": (0, _LARGE),
-    "sample": (2, _LARGE),
-    "dropout": (0, 1),
-    "reputation_interval": (0, _LARGE),
-    "keep_rounds": (0, _LARGE),
-    "eval_interval": (1, _LARGE),
-    "threads": (1, 1024),
-}
+
+
+def setting(default: _Value, meaning: str, bounds: _Bounds = None, task: bool = False) -> _Value:
+    """With `task`, it is also a key of a task file's [training] table."""
+    return field(default=default, metadata={"meaning": meaning, "bounds": bounds, "task": task})
+
+
+def training(default: _Value, meaning: str, bounds: _Bounds = None) -> _Value:
+    return setting(default, meaning, bounds, task=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """Each field is also a flag of `dppfl train`. A wrong value raises `InputError`."""
 
-    rounds: int = 30
-    seed: int = 0
+    rounds: int = setting(30, "How many rounds to run.", (1, _LARGE))
+    seed: int = training(0, "Fixes the data's split, initial model and dropouts.", (0, 2**53 - 1))
 
-    batch_size: int = 20
-    local_epochs: int = 1
-    """0 sends the gradient of one batch, as in the paper."""
-    local_learning_rate: float = 0.2
-    label_smoothing: float = 0.1
-    shift: float = 0.0
-    rotate: float = 0.0
-    zoom: float = 0.0
+    batch_size: int = training(20, "The most examples in a client's batch.", (1, _LARGE))
+    local_epochs: int = training(
+        1, "A client's passes over its data in a round. 0 sends one batch's gradient.", (0, _LARGE)
+    )
+    local_learning_rate: float = training(0.2, "The rate of SGD in local epochs.", (0, _LARGE))
+    label_smoothing: float = training(0.1, "The default loss's label smoothing.", (0, 1))
+    shift: float = training(0.0, "Move images by up to this many pixels.", (0, 10_000))
+    rotate: float = training(0.0, "Turn images by up to this many degrees.", (0, 180))
+    zoom: float = training(0.0, "Scale images by up to this fraction.", (0, 0.9))
 
-    optimizer: Literal["sgd", "momentum", "adamw"] = "momentum"
-    learning_rate: float | None = None
-    """None is 0.003 for adamw; else 1 with local epochs; else 0.5 for sgd and 0.1 for momentum."""
-    momentum: float = 0.8
-    weight_decay: float = 0.0
-    schedule: Literal["constant", "linear"] = "constant"
-    warmup_rounds: int = 0
+    optimizer: Literal["sgd", "momentum", "adamw"] = training(
+        "momentum", "What applies a round's mean to the shared model. sgd is the paper's."
+    )
+    learning_rate: float | None = training(
+        None, "The optimizer's rate. Else one that suits it.", (0, _LARGE)
+    )
+    momentum: float = training(0.8, "The optimizer's momentum, or AdamW's first beta.", (0, 0.9999))
+    weight_decay: float = training(0.0, "Decoupled weight decay, as in AdamW.", (0, _LARGE))
+    schedule: Literal["constant", "linear"] = training(
+        "constant", "With linear, the optimizer's rate falls to 0 over the rounds."
+    )
+    warmup_rounds: int = training(0, "Rounds over which the rate first rises.", (0, _LARGE))
 
-    sample: int | None = None
-    """How many clients each round invites. None is all."""
-    dropout: float = 0.0
+    sample: int | None = setting(None, "Clients invited to a round. Else all.", (2, _LARGE))
+    dropout: float = setting(0.0, "Each party's chance of vanishing during a round.", (0, 1))
 
-    profile: Literal["paper", "summed"] = "paper"
-    clip_range: float = 8.0
-    min_included: int = 3
-    committee_size: int = 5
-    threshold: int = 3
-    pair_threshold: int = 0
-    triple_threshold: int = 6
-    reputation_alpha: float = 1.0
-    reputation_interval: int = 1
-    """0 never scores reputation."""
+    # The protocol's own ranges are checked when its task is made.
+    profile: Literal["paper", "summed"] = setting("paper", "How the committee removes the masks.")
+    clip_range: float = setting(8.0, "Each value of an update is clipped to ± this.")
+    min_included: int = setting(3, "The fewest clients in a sum.")
+    committee_size: int = setting(5, "How many members the committee has.")
+    threshold: int = setting(3, "How many members it takes to recover a secret.")
+    pair_threshold: int = setting(0, "The willingness that two clients need to form a group.")
+    triple_threshold: int = setting(6, "The willingness that a third client needs to join them.")
+    reputation_alpha: float = setting(1.0, "How strongly one score moves a reputation.")
+    reputation_interval: int = setting(
+        1, "Score reputation every this many rounds, or never with 0.", (0, _LARGE)
+    )
 
-    aggregation: Literal["secure", "plain"] = "secure"
-    ledger: Literal["embedded", "fabric"] = "embedded"
-    backend: Literal["auto", "cpu", "cuda"] = "auto"
-    device: Literal["cpu", "cuda"] = "cpu"
-    threads: int = 1
-    """torch's sums depend on this, so it is a setting and not the machine's choice."""
-    keep_rounds: int = 3
-    eval_interval: int = 1
+    aggregation: Literal["secure", "plain"] = setting(
+        "secure", "plain gives the same model, and hides nothing."
+    )
+    ledger: Literal["embedded", "fabric"] = setting("embedded", "Where the rounds are recorded.")
+    backend: Literal["auto", "cpu", "cuda"] = setting("auto", "Where masking runs.")
+    device: Literal["cpu", "cuda"] = setting("cpu", "Where torch trains.")
+    threads: int = setting(1, "torch's threads. Its sums depend on their number.", (1, 1024))
+    keep_rounds: int = setting(3, "Drop masked vectors older than this many rounds.", (0, _LARGE))
+    eval_interval: int = setting(1, "Validate the model every this many rounds.", (1, _LARGE))
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            checked = _checked(field.name, field.type, getattr(self, field.name))
-            object.__setattr__(self, field.name, checked)
+        for each in fields(self):
+            object.__setattr__(self, each.name, _checked(each, getattr(self, each.name)))
         if self.warmup_rounds > self.rounds:
             raise InputError(f"warmup_rounds is {self.warmup_rounds}, but rounds is {self.rounds}")
         if self.aggregation == "plain" and self.ledger == "fabric":
             raise InputError("plain aggregation uses no ledger, so it cannot run on fabric")
 
 
-def _checked(name: str, kind: object, value: object) -> object:
+@dataclass(frozen=True)
+class Sources:
+    """The flags of `dppfl train` that name its data and model. A run keeps them as its labels."""
+
+    dataset: str = setting("digits", "digits, mnist, FILE.npz or module:function.")
+    data_dir: str | None = setting(None, "MNIST's folder. Else $DPPFL_DATA_DIR, or a download.")
+    model: str = setting("mlp", "mlp, cnn, module:function or file.py:function.")
+    clients: int = setting(20, "How many clients share the training data.")
+    split: Literal["iid", "dirichlet"] = setting("iid", "How the data is dealt out.")
+    dirichlet_alpha: float = setting(0.5, "The smaller, the more lopsided a dirichlet split.")
+    validation_size: int | None = setting(None, "Examples held out. Else a tenth, up to 1,000.")
+    weights: str = setting("equal", "equal, size, or one for each client: 3,1,2.")
+    willingness: str | None = setting(None, 'A JSON file such as {"0": {"1": 2}}. Else simulated.')
+    network: str | None = setting(None, "A Fabric network's folder or connection file. Else new.")
+
+
+def _checked(field: Field[object], value: object) -> object:
     """The value as a built-in type, since numpy's scalars would not go into JSON."""
-    options = get_args(kind) or (kind,)
-    if get_origin(kind) is Literal:
+    name, options = field.name, get_args(field.type) or (field.type,)
+    if get_origin(field.type) is Literal:
         if value not in options:
             raise InputError(f"{name} is {value!r}, but must be one of {', '.join(options)}")
         return str(value)
@@ -102,7 +118,6 @@ def _checked(name: str, kind: object, value: object) -> object:
     if not isinstance(value, Real) or (whole and not isinstance(value, Integral)):
         raise InputError(f"{name} is {value!r}, but must be a {'whole ' * whole}number")
     number = int(value) if whole and isinstance(value, Integral) else float(value)
-    if name in _RANGES and not _RANGES[name][0] <= number <= _RANGES[name][1]:
-        low, high = _RANGES[name]
-        raise InputError(f"{name} is {number}, but must be from {low} to {high}")
+    if (bounds := field.metadata["bounds"]) and not bounds[0] <= number <= bounds[1]:
+        raise InputError(f"{name} is {number}, but must be from {bounds[0]} to {bounds[1]}")
     return number
