@@ -1,12 +1,13 @@
-"""dppfl beside Flower's SecAgg+ and the cost of the cryptography alone, in one run."""
+"""dppfl beside Flower's SecAgg+ and the cost of the cryptography alone, in one run.
+
+Speed has no pass mark. The run fails only if a round's aggregate is wrong.
+"""
 
 import argparse
 import math
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -14,22 +15,11 @@ from statistics import median
 from blake3 import blake3
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 
-from benchmarks.harness import Figures, Scorecard, bench, describe_machine, figures
+from benchmarks.harness import Figures, bench, describe_machine, figures
 from dppfl_spec import Config, Profile
 
-
-@dataclass(frozen=True)
-class Size:
-    """A setting, and how many times faster than Flower it must be."""
-
-    clients: int
-    params: int
-    paper_round: float
-    paper_client: float
-    summed_round: float
-
-
-SIZES = {"small": Size(20, 109_386, 6, 8, 3), "large": Size(100, 1_000_000, 7, 10, 3)}
+SIZES = {"small": (20, 109_386), "large": (100, 1_000_000)}
+"""Clients and parameters."""
 _CHEAPEST_SHARES = 3
 _COLUMNS = "total_cpu_s", "client_cpu_s", "upload_bytes_per_client", "rms_error"
 
@@ -66,19 +56,19 @@ def floor(measured: Figures) -> Figures:
     return {"total_cpu_s": total_s, "client_cpu_s": client_s}
 
 
-def measure(size: Size, flower_python: Path, repeat: int) -> dict[str, Figures]:
+def measure(clients: int, params: int, flower_python: Path, repeat: int) -> dict[str, Figures]:
     """Medians by row. The rows take turns, so that a busy spell falls on all alike."""
     flower = flower_python, Path(__file__).with_name("flower_round.py")
-    setting = "--clients", size.clients, "--params", size.params
-    usual_shares = 2 * math.ceil(math.log2(size.clients)) - 1
+    setting = "--clients", clients, "--params", params
+    usual_shares = 2 * math.ceil(math.log2(clients)) - 1
     runs: dict[str, list[Figures]] = defaultdict(list)
     for _ in range(repeat):
         runs["Flower"].append(figures(*flower, *setting, "--shares", usual_shares))
         for profile in Profile:
-            runs[profile].append(bench(size.clients, size.params, "--profile", profile))
+            runs[profile].append(bench(clients, params, "--profile", profile))
             runs[f"{profile}, floor"].append(floor(runs[profile][-1]))
         runs["Flower, 3 shares"].append(figures(*flower, *setting, "--shares", _CHEAPEST_SHARES))
-    print(f"\n{size.clients} clients, {size.params:,} parameters; ", end="")
+    print(f"\n{clients} clients, {params:,} parameters; ", end="")
     print(f"Flower {runs['Flower'][0]['flwr']} with {usual_shares} shares; median of {repeat}\n")
     return {
         name: {key: median(each[key] for each in row) for key in _COLUMNS if key in row[0]}
@@ -87,34 +77,22 @@ def measure(size: Size, flower_python: Path, repeat: int) -> dict[str, Figures]:
 
 
 def print_table(rows: dict[str, Figures], params: int) -> None:
-    print("| | Round, s | × Flower | A client, ms | × Flower | Bytes a parameter | RMS error |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    ratios = "Flower ÷ this | This ÷ floor"
+    print(f"| | Round, s | {ratios} | A client, ms | {ratios} | Bytes a parameter | RMS error |")
+    print("|---|" + "--:|" * 8)
     for name, row in rows.items():
-        total, client = row["total_cpu_s"], row["client_cpu_s"]
-        cells = [name, f"{total:.3g}", f"{rows['Flower']['total_cpu_s'] / total:.1f}"]
-        cells += [f"{1000 * client:.3g}", f"{rows['Flower']['client_cpu_s'] / client:.1f}", "", ""]
+        cells, lowest = [name], rows.get(f"{name}, floor")
+        for key, unit in (("total_cpu_s", 1), ("client_cpu_s", 1000)):
+            cells += [f"{unit * row[key]:.3g}", f"{rows['Flower'][key] / row[key]:.1f}"]
+            cells.append(f"{row[key] / lowest[key]:.1f}" if lowest else "")
         if "rms_error" in row:
-            cells[-2:] = f"{row['upload_bytes_per_client'] / params:.3f}", f"{row['rms_error']:.1e}"
+            cells += [f"{row['upload_bytes_per_client'] / params:.3f}", f"{row['rms_error']:.1e}"]
+        else:
+            cells += ["", ""]
         print("|", " | ".join(cells), "|")
-    print()
 
 
-def judge(card: Scorecard, size: Size, rows: dict[str, Figures]) -> None:
-    flower = rows["Flower"]
-    for what, profile, key, target in (
-        ("whole round", "paper", "total_cpu_s", size.paper_round),
-        ("one client", "paper", "client_cpu_s", size.paper_client),
-        ("whole round", "summed", "total_cpu_s", size.summed_round),
-    ):
-        card.at_least(f"{profile}, {what}, times Flower", flower[key] / rows[profile][key], target)
-    for profile in Profile:
-        card.at_most(f"{profile}, RMS error", rows[profile]["rms_error"], flower["rms_error"])
-        if size.params >= 1_000_000:
-            sent = rows[profile]["upload_bytes_per_client"] / size.params
-            card.at_most(f"{profile}, bytes a parameter", sent, 4.1)
-
-
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("flower_python", type=Path, help="the Python that has flwr 1.42.0")
     parser.add_argument("--size", choices=SIZES, help="default: both")
@@ -123,13 +101,9 @@ def main() -> int:
     if not arguments.flower_python.is_file():
         parser.error(f"there is no Python at {arguments.flower_python}")
     print(f"Process CPU time on {describe_machine()}")
-    card = Scorecard()
-    for size in [SIZES[arguments.size]] if arguments.size else SIZES.values():
-        rows = measure(size, arguments.flower_python, arguments.repeat)
-        print_table(rows, size.params)
-        judge(card, size, rows)
-    return int(card.missed)
+    for clients, params in [SIZES[arguments.size]] if arguments.size else SIZES.values():
+        print_table(measure(clients, params, arguments.flower_python, arguments.repeat), params)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

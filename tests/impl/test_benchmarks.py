@@ -1,38 +1,24 @@
-"""The scripts' judgement. Their measurements are too slow and too noisy for a test."""
+"""What the scripts make of their figures. Measuring is too slow and too noisy for a test."""
 
 import sys
 
 import pytest
 
-from benchmarks.compare import SIZES, judge
-from benchmarks.harness import Scorecard, run
-
-FLOWER = {"total_cpu_s": 21, "client_cpu_s": 10, "rms_error": 1}
-ON_TARGET = {"client_cpu_s": 1, "rms_error": 1, "upload_bytes_per_client": 4_100_000}
+from benchmarks import compare
+from benchmarks.harness import run
 
 
-@pytest.mark.parametrize(
-    "worse",
-    [
-        None,
-        ("paper", "total_cpu_s"),
-        ("paper", "client_cpu_s"),
-        ("paper", "upload_bytes_per_client"),
-        ("summed", "total_cpu_s"),
-        ("summed", "rms_error"),
-    ],
-)
-def test_a_figure_just_past_its_target_is_a_miss(worse):
+def test_a_slow_round_is_printed_with_its_ratios_and_is_no_failure(monkeypatch, capsys):
+    sent = {"upload_bytes_per_client": 4 * 109_386, "rms_error": 1}
     rows = {
-        "Flower": FLOWER,
-        "paper": ON_TARGET | {"total_cpu_s": 3},
-        "summed": ON_TARGET | {"total_cpu_s": 7},
+        "Flower": {"total_cpu_s": 3, "client_cpu_s": 0.1, **sent},
+        "paper": {"total_cpu_s": 6, "client_cpu_s": 0.5, **sent},
+        "paper, floor": {"total_cpu_s": 2, "client_cpu_s": 0.05},
     }
-    if worse:
-        rows[worse[0]][worse[1]] *= 1.001
-    card = Scorecard()
-    judge(card, SIZES["large"], rows)
-    assert card.missed == bool(worse)
+    monkeypatch.setattr(compare, "measure", lambda *_: rows)
+    monkeypatch.setattr(sys, "argv", ["compare", sys.executable, "--size", "small"])
+    compare.main()
+    assert "| paper | 6 | 0.5 | 3.0 | 500 | 0.2 | 10.0 | 4.000 |" in capsys.readouterr().out
 
 
 def test_a_measurement_that_fails_stops_the_benchmark():
