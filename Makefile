@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 RUN := PYTHONPATH=spec:impl $(BIN)/python
 
-.PHONY: demo test test-fabric lint proofs generated fuzz experiments bench bench-limits gpu-check
+.PHONY: demo test test-lowest test-fabric lint proofs generated fuzz experiments bench bench-limits gpu-check
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -17,6 +17,15 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
+
+# Each ">=" of pyproject.toml becomes "==". On Linux, PyPI's torch takes several GB.
+LOWEST ?= .venv-lowest
+TESTS ?= -n auto --maxprocesses 8 --dist loadfile
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt --editable '.[train,fabric,dev]'
+	$(LOWEST)/bin/pytest $(TESTS)
 
 test-fabric: .venv/installed
 	DPPFL_REQUIRE_FABRIC=1 $(BIN)/pytest -m fabric
@@ -46,7 +55,7 @@ fuzz-%: .venv/installed
 experiments: .venv/installed
 	$(RUN) -m experiments all
 
-# Flower's pins clash with ours.
+# Apart, since Flower would hold several of our dependencies at older versions.
 .venv-flower/installed:
 	$(PYTHON) -m venv .venv-flower
 	.venv-flower/bin/pip install --quiet flwr==1.42.0

@@ -16,7 +16,7 @@ runs:
   using: composite
   steps:
     # The suite gets a Python of its own, so that the adapter keeps the job's.
-    - uses: actions/setup-python@v5
+    - uses: actions/setup-python@v6
       id: python
       with:
         python-version: "3.12"

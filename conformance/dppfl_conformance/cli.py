@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from shutil import copytree
 from tempfile import TemporaryDirectory
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, cast
 
 import typer
 
@@ -23,6 +23,9 @@ from dppfl_conformance.results import Result
 from dppfl_conformance.rules import rules
 from dppfl_spec import Profile
 from dppfl_spec.operations import Level
+
+# Older releases of typer raise click's class and newer ones their own, and neither exports it.
+_UsageError = cast(type[typer.BadParameter], typer.BadParameter.__base__)
 
 app = typer.Typer(
     help="Check an implementation of DPPFL, in any language, against the specification.",
@@ -183,7 +186,7 @@ def main() -> None:
             status = app(prog_name="dppfl-conformance", standalone_mode=False)
     except typer.Abort:
         _fail("interrupted", 130)
-    except typer.TyperException as error:
+    except _UsageError as error:
         if not sys.argv[1:]:
             print(error.format_message())
             sys.exit(2)

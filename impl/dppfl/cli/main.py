@@ -4,12 +4,15 @@ import importlib
 import io
 import pkgutil
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, cast
 
 import typer
 
 from dppfl.cli import commands
 from dppfl.errors import DppflError, InputError
+
+# Older releases of typer raise click's class and newer ones their own, and neither exports it.
+_UsageError = cast(type[typer.BadParameter], typer.BadParameter.__base__)
 
 
 def _show_version(asked: bool) -> None:
@@ -55,7 +58,7 @@ def main() -> None:
         status = build_app()(prog_name="dppfl", standalone_mode=False)
     except typer.Abort:
         _fail("interrupted", 130)
-    except typer.TyperException as error:
+    except _UsageError as error:
         if not sys.argv[1:]:
             print(error.format_message())
             sys.exit(2)
