@@ -16,6 +16,7 @@ import torch
 from benchmarks.harness import DPPFL, run
 from dppfl.simulation.bench import measure_round
 from dppfl.suites.backend import Backend, Encoding, Q
+from dppfl.suites.chacha20 import SUITE
 from dppfl.suites.cpu import CpuBackend
 from dppfl.suites.cuda.host import CudaBackend
 from dppfl.suites.keystream import BLOCK, Expansion
@@ -71,7 +72,7 @@ def compare_longest(card: CudaBackend, sizes: Sizes) -> None:
     update = torch.zeros(sizes.longest, dtype=torch.float16, device=card.device)
     masked, _ = card.mask_on_device(update, _ENCODING, [_UNLUCKY_KEY], [])
     expected = np.empty(BLOCK, np.uint32)
-    Expansion(_UNLUCKY_KEY, sizes.longest - BLOCK).read(expected)
+    Expansion(SUITE, _UNLUCKY_KEY, sizes.longest - BLOCK).read(expected)
     np.testing.assert_array_equal(masked[-BLOCK:].cpu().numpy(), expected)
 
 

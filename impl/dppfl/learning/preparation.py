@@ -22,7 +22,7 @@ from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.records import Setup
 from dppfl.runs.settings import Settings
 from dppfl.runs.state import ModelState
-from dppfl_spec import hash_fields
+from dppfl.suites.storage_hashes import hash_fields
 
 _MAY_CHANGE_ON_RESUME = ("backend", "keep_rounds")
 

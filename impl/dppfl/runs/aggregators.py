@@ -16,7 +16,8 @@ from dppfl.simulation.plain import plain_round
 from dppfl.simulation.plan import RoundPlan
 from dppfl.simulation.scheduler import Simulation
 from dppfl.suites.backend import Backend
-from dppfl_spec import Config, Task, hash_fields
+from dppfl.suites.storage_hashes import hash_fields
+from dppfl_spec import Config, Task
 from dppfl_spec.records import u32
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ Nothing secret comes from here: keys, shares and masks come from the operating s
 
 import numpy as np
 
-from dppfl_spec import hash_fields
+from dppfl.suites.storage_hashes import hash_fields
 
 
 def derive(seed: int, purpose: str, *numbers: int) -> int:

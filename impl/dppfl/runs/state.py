@@ -11,7 +11,7 @@ import numpy as np
 from dppfl.errors import InputError
 from dppfl.runs.optimizers import Optimizer
 from dppfl.runs.tensors import FLOAT_DTYPES, Reals, StoredTensor, round_to
-from dppfl_spec import chunk_digest, hash_fields
+from dppfl.suites.storage_hashes import chunk_digest, hash_fields
 
 
 @dataclass(frozen=True)

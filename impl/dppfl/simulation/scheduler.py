@@ -15,6 +15,7 @@ from dppfl.protocol.v1.results import RoundResult, read_mean
 from dppfl.protocol.v1.view import View
 from dppfl.simulation.plan import RoundPlan
 from dppfl.suites.backend import Backend
+from dppfl.suites.storage_hashes import hash_fields
 from dppfl_spec import (
     Abandon,
     Config,
@@ -23,7 +24,6 @@ from dppfl_spec import (
     Phase,
     Round,
     Transaction,
-    hash_fields,
     serialize,
 )
 from dppfl_spec.records import u32

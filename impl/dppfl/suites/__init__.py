@@ -1,25 +1,33 @@
-"""Vector arithmetic modulo q = 2³¹ − 1, on the CPU and on a GPU."""
+"""Cipher suites, and vector arithmetic modulo q = 2³¹ − 1 on the CPU and on a GPU."""
 
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, cast
 
 from dppfl.errors import InputError
 
 if TYPE_CHECKING:
     from dppfl.suites.backend import Backend
+    from dppfl.suites.keystream import Suite
+
+SUITES = {
+    1: "chacha20",
+}
+"""For each number that a task may name, the module whose `SUITE` it is."""
 
 
-def select_backend(name: str = "auto") -> "Backend":
+def load_suite(number: int) -> "Suite":
+    return cast("Suite", import_module(f"{__name__}.{SUITES[number]}").SUITE)
+
+
+def select_backend(name: str = "auto", suite: int = 1) -> "Backend":
     """The back end called `cpu` or `cuda`, or with `auto` the one where the updates are."""
-    if name == "cpu":
-        from dppfl.suites.cpu import CpuBackend
+    from dppfl.suites.auto import AutoBackend, cuda_backend
+    from dppfl.suites.cpu import CpuBackend
 
-        return CpuBackend()
-    if name == "auto":
-        from dppfl.suites.auto import AutoBackend
-
-        return AutoBackend()
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"unknown back end {name!r}: choose auto, cpu or cuda")
+    if name != "cpu" and load_suite(suite).runs_on_cuda:
+        return AutoBackend() if name == "auto" else cuda_backend()
     if name == "cuda":
-        from dppfl.suites.auto import cuda_backend
-
-        return cuda_backend()
-    raise InputError(f"unknown back end {name!r}: choose auto, cpu or cuda")
+        raise InputError(f"suite {suite} has no cuda back end: use --backend cpu")
+    return CpuBackend(suite=load_suite(suite))

@@ -40,7 +40,7 @@ class Encoding:
 
 
 class Backend(Protocol):
-    """A key here is a 32-byte ChaCha20 key, and stands for the vector that it expands to."""
+    """A key here is 32 bytes, and stands for the vector that the back end's suite expands it to."""
 
     def mask(
         self, update: Update, encoding: Encoding, plus: Sequence[bytes], minus: Sequence[bytes]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import Lock
 from typing import TypeVar
 
@@ -10,9 +11,9 @@ import numpy as np
 from blake3 import blake3
 from numpy.typing import NDArray
 
-from dppfl.suites import modular
+from dppfl.suites import chacha20, modular
 from dppfl.suites.backend import Elements, Encoding, Q, Update, check_flat, checked, not_finite
-from dppfl.suites.keystream import BLOCK, Expansion, aligned, zeros
+from dppfl.suites.keystream import BLOCK, Expansion, Suite, aligned, zeros
 
 _ELEMENTS_PER_THREAD = 1 << 21
 """Shorter work than this, about 3 ms, does not repay starting a thread."""
@@ -43,7 +44,8 @@ def _values(update: Update, block: slice) -> NDArray[np.floating]:
 class CpuBackend:
     """Compiled loops fed by OpenSSL's keystream. Long vectors use up to `threads` cores."""
 
-    def __init__(self, threads: int | None = None) -> None:
+    def __init__(self, threads: int | None = None, suite: Suite = chacha20.SUITE) -> None:
+        self._expand = partial(Expansion, suite)
         # Each block passes through the interpreter, whose lock would bind more threads.
         self._threads = threads or min(_usable_cores(), 8)
 
@@ -55,8 +57,8 @@ class CpuBackend:
         reals = encoding.reals()
 
         def mask_span(span: range) -> int:
-            added = [Expansion(key, span.start) for key in plus]
-            subtracted = [Expansion(key, span.start) for key in minus]
+            added = [self._expand(key, span.start) for key in plus]
+            subtracted = [self._expand(key, span.start) for key in minus]
             clipped = 0
             for block, words in _blocks(span):
                 out, values = masked[block], _values(update, block)
@@ -73,7 +75,7 @@ class CpuBackend:
         return masked, sum(self._split(mask_span, masked.size, BLOCK, masked.size))
 
     def commit(self, key: bytes, commitment_key: bytes, length: int) -> bytes:
-        expansion, hasher = Expansion(key), blake3(key=commitment_key)
+        expansion, hasher = self._expand(key), blake3(key=commitment_key)
         for _, words in _blocks(range(length)):
             expansion.read(words)
             hasher.update(words.data.cast("B"))
@@ -87,7 +89,7 @@ class CpuBackend:
         # A hash reads its vector in order, so threads share out the keys and not the blocks.
         def commit_keys(indices: range) -> list[bytes]:
             streams = [
-                (Expansion(key_pairs[index][0]), blake3(key=key_pairs[index][1]))
+                (self._expand(key_pairs[index][0]), blake3(key=key_pairs[index][1]))
                 for index in indices
             ]
             for block, words in _blocks(range(length)):
@@ -107,7 +109,7 @@ class CpuBackend:
 
         def combine_span(span: range) -> None:
             for coefficient, keys in terms:
-                expansions = [Expansion(key, span.start) for key in keys]
+                expansions = [self._expand(key, span.start) for key in keys]
                 for block, words in _blocks(span):
                     subtotal = zeros(words.size)
                     for expansion in expansions:

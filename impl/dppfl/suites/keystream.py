@@ -1,13 +1,13 @@
-"""A key's vector, read one cache-sized block at a time from ChaCha20."""
+"""A key's vector, read one cache-sized block at a time from a suite's keystream."""
 
 import struct
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import count
 from typing import Protocol
 
 import numpy as np
-from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms
-from llvmlite import binding
+from cryptography.hazmat.primitives.ciphers import CipherContext
 
 from dppfl.suites import modular
 from dppfl.suites.backend import Elements, Q
@@ -38,26 +38,28 @@ def zeros(length: int) -> Elements:
 _ZEROS = zeros(BLOCK).data.cast("B")
 
 
-def _cipher(key: bytes, lane: int, counter: int) -> CipherContext:
-    return Cipher(algorithms.ChaCha20(key, struct.pack("<I8xI", counter, lane)), None).encryptor()
+@dataclass(frozen=True)
+class Suite:
+    """Suites differ only in the keystream that expands a key."""
 
+    cipher: Callable[[bytes, int, int], CipherContext]
+    """From a key, a lane and a count of 64-byte blocks to skip, to a cipher that encrypts zeros."""
+    quicker_lane: "Callable[[bytes, int], Lane] | None" = None
+    """From a key and a first element, to a lane that is quicker than `cipher`'s."""
+    runs_on_cuda: bool = False
 
-def _from_later_lanes(key: bytes, index: int) -> int:
-    counter, offset = divmod(index, _WORDS_PER_COUNTER)
-    candidates = (
-        modular.low_bits(
-            struct.unpack("<16I", _cipher(key, lane, counter).update(bytes(64)))[offset]
-        )
-        for lane in count(1)
-    )
-    return next(candidate for candidate in candidates if candidate != Q)
+    def first_elements(self, key: bytes, count: int) -> list[int]:
+        """The start of a key's vector. For a few elements this is quicker than any array."""
+        words = struct.unpack(f"<{count}I", self.cipher(key, 0, 0).update(bytes(4 * count)))
+        candidates = enumerate(map(modular.low_bits, words))
+        return [each if each != Q else self.redrawn(key, index) for index, each in candidates]
 
-
-def first_elements(key: bytes, count: int) -> list[int]:
-    """The start of a key's vector. For a few elements this is quicker than any array."""
-    words = struct.unpack(f"<{count}I", _cipher(key, 0, 0).update(bytes(4 * count)))
-    candidates = enumerate(map(modular.low_bits, words))
-    return [each if each != Q else _from_later_lanes(key, index) for index, each in candidates]
+    def redrawn(self, key: bytes, index: int) -> int:
+        """An element for which the first lane gave q."""
+        counter, offset = divmod(index, _WORDS_PER_COUNTER)
+        blocks = (self.cipher(key, lane, counter).update(bytes(64)) for lane in count(1))
+        candidates = (modular.low_bits(struct.unpack("<16I", block)[offset]) for block in blocks)
+        return next(candidate for candidate in candidates if candidate != Q)
 
 
 class Lane(Protocol):
@@ -79,8 +81,8 @@ class Lane(Protocol):
 class OpenSslLane:
     __slots__ = ("_cipher",)
 
-    def __init__(self, key: bytes, start: int) -> None:
-        self._cipher = _cipher(key, 0, start // _WORDS_PER_COUNTER)
+    def __init__(self, suite: Suite, key: bytes, start: int) -> None:
+        self._cipher = suite.cipher(key, 0, start // _WORDS_PER_COUNTER)
 
     def read(self, words: Elements) -> bool:
         return modular.trim_words(self._draw(words))
@@ -96,30 +98,20 @@ class OpenSslLane:
         return words
 
 
-def _quickest_lane() -> Callable[[bytes, int], Lane]:
-    if not binding.get_host_cpu_features().get("avx512f"):
-        return OpenSslLane
-    from dppfl.suites.avx512 import Avx512Lane
-
-    return Avx512Lane
-
-
-_first_lane = _quickest_lane()
-
-
 class Expansion:
     """Each call takes the next elements, as many as `words` holds, and overwrites `words`.
 
     Only the last call may take fewer than `BLOCK`.
     """
 
-    __slots__ = ("_key", "_lane", "_position")
+    __slots__ = ("_key", "_lane", "_position", "_suite")
 
-    def __init__(self, key: bytes, start: int = 0) -> None:
+    def __init__(self, suite: Suite, key: bytes, start: int = 0) -> None:
         """`start` is a multiple of `BLOCK`."""
-        self._key = key
+        self._suite, self._key = suite, key
         self._position = start
-        self._lane = _first_lane(key, start)
+        quicker = suite.quicker_lane
+        self._lane = quicker(key, start) if quicker else OpenSslLane(suite, key, start)
 
     def read(self, words: Elements) -> None:
         for offset, element in self._redraw(words, self._lane.read(words)):
@@ -139,4 +131,4 @@ class Expansion:
         """(offset, element) wherever the block just drawn gave q: one word in 2³¹."""
         start, self._position = self._position, self._position + words.size
         offsets: list[int] = np.flatnonzero(words & Q == Q).tolist() if found else []
-        return [(offset, _from_later_lanes(self._key, start + offset)) for offset in offsets]
+        return [(offset, self._suite.redrawn(self._key, start + offset)) for offset in offsets]

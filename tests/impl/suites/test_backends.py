@@ -6,7 +6,6 @@ Triton's interpreter, where a ChaCha20 block takes a fraction of a second, so wi
 
 import dataclasses
 import os
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -16,9 +15,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from dppfl.errors import InputError
-from dppfl.suites import keystream, select_backend
+from dppfl.suites import chacha20, select_backend
 from dppfl.suites.avx512 import Avx512Lane
 from dppfl.suites.backend import Encoding, Q
+from dppfl.suites.cpu import CpuBackend
 from dppfl_spec import Code, Refusal, equations
 from dppfl_spec.equations import Field
 
@@ -40,7 +40,7 @@ def interpreted_backend(threads):
 
 
 # LLVM compiles the AVX-512 kernel for any processor, so both lanes are tested everywhere.
-LANES = {"openssl": keystream.OpenSslLane, "avx512": Avx512Lane}
+LANES = {"openssl": None, "avx512": Avx512Lane}
 
 
 @pytest.fixture(
@@ -49,10 +49,10 @@ LANES = {"openssl": keystream.OpenSslLane, "avx512": Avx512Lane}
 )
 def backend(request):
     if request.param in LANES:
-        with patch.object(keystream, "_first_lane", LANES[request.param]):
-            yield select_backend("cpu")
-    else:
-        yield interpreted_backend(4096) if INTERPRETED else select_backend("cuda")
+        return CpuBackend(
+            suite=dataclasses.replace(chacha20.SUITE, quicker_lane=LANES[request.param])
+        )
+    return interpreted_backend(4096) if INTERPRETED else select_backend("cuda")
 
 
 def cases(compiled, interpreted):

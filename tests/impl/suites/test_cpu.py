@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from dppfl.suites import cpu, keystream
+from dppfl.suites import cpu
 from dppfl.suites.avx512 import Avx512Lane
 from dppfl.suites.backend import Encoding, Q
-from dppfl.suites.keystream import BLOCK, OpenSslLane, first_elements
+from dppfl.suites.chacha20 import SUITE
+from dppfl.suites.keystream import BLOCK, OpenSslLane, Suite
 from dppfl_spec import Refusal, equations
 from dppfl_spec.constants import MAX_PARAMETERS
 from dppfl_spec.equations import Field
@@ -47,7 +49,7 @@ def test_a_refusal_in_another_thread_reaches_the_caller(threaded):
 @pytest.mark.parametrize("start", [0, BLOCK, MAX_PARAMETERS - BLOCK])
 def test_the_avx512_kernel_gives_openssls_words_and_wraps_exactly_at_q(start, length):
     candidates = np.empty(length, np.uint32)
-    has_q = OpenSslLane(KEYS[0], start).read(candidates)
+    has_q = OpenSslLane(SUITE, KEYS[0], start).read(candidates)
     assert has_q == (start == length == BLOCK)
     wide = candidates.astype(np.int64)
     for method, sign in ((Avx512Lane.add_to, 1), (Avx512Lane.subtract_from, -1)):
@@ -60,25 +62,25 @@ def test_the_avx512_kernel_gives_openssls_words_and_wraps_exactly_at_q(start, le
             assert total[-1] == words[-1] == 7
 
 
-@pytest.mark.parametrize("lane", [OpenSslLane, Avx512Lane])
+@pytest.mark.parametrize("lane", [partial(OpenSslLane, SUITE), Avx512Lane])
 def test_a_key_of_another_length_is_refused_before_any_kernel_reads_it(lane):
     with pytest.raises(ValueError, match="size"):
         lane(bytes(16), 0)
 
 
-@pytest.mark.parametrize("lane", [OpenSslLane, Avx512Lane])
-def test_a_commitment_covers_the_second_lane(lane, monkeypatch):
-    monkeypatch.setattr(keystream, "_first_lane", lane)
+@pytest.mark.parametrize("lane", [None, Avx512Lane])
+def test_a_commitment_covers_the_second_lane(lane):
+    backend = cpu.CpuBackend(suite=Suite(SUITE.cipher, lane))
     expected = equations.commit(KEYS[1], equations.expand(KEYS[0], 2 * BLOCK))
-    assert cpu.CpuBackend().commit(KEYS[0], KEYS[1], 2 * BLOCK) == expected
+    assert backend.commit(KEYS[0], KEYS[1], 2 * BLOCK) == expected
 
 
-@pytest.mark.parametrize("lane", [OpenSslLane, Avx512Lane])
-def test_a_mask_uses_the_second_lane_in_a_later_block(lane, monkeypatch):
-    monkeypatch.setattr(keystream, "_first_lane", lane)
+@pytest.mark.parametrize("lane", [None, Avx512Lane])
+def test_a_mask_uses_the_second_lane_in_a_later_block(lane):
+    backend = cpu.CpuBackend(suite=Suite(SUITE.cipher, lane))
     vector = equations.expand(KEYS[0], 2 * BLOCK)
     for plus, minus, expected in ((KEYS[:1], [], vector), ([], KEYS[:1], -vector)):
-        masked, _ = cpu.CpuBackend().mask(np.zeros(2 * BLOCK), Encoding(8, 100), plus, minus)
+        masked, _ = backend.mask(np.zeros(2 * BLOCK), Encoding(8, 100), plus, minus)
         assert masked.tolist() == expected.tolist()
 
 
@@ -109,4 +111,4 @@ def test_the_largest_magnitude_counts_the_upper_half_as_negative(vector):
 
 
 def test_the_first_elements_are_the_start_of_the_expansion():
-    assert first_elements(KEYS[0], 58_230) == equations.expand(KEYS[0], 58_230).tolist()
+    assert SUITE.first_elements(KEYS[0], 58_230) == equations.expand(KEYS[0], 58_230).tolist()

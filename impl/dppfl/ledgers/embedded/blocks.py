@@ -3,7 +3,8 @@
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from dppfl_spec import Receipt, Record, hash_fields
+from dppfl.suites.storage_hashes import hash_fields
+from dppfl_spec import Receipt, Record
 from dppfl_spec.records import U64, Bytes32
 
 GENESIS = bytes(32)

@@ -5,8 +5,8 @@ from operator import mul
 
 from dppfl.protocol.v1.attempt import Board, Secrets
 from dppfl.protocol.v1.recovery.interface import Examination
+from dppfl.suites import load_suite
 from dppfl.suites.backend import Backend
-from dppfl.suites.keystream import first_elements
 from dppfl.suites.polynomials import evaluate, lagrange_weights
 from dppfl_spec import MODULUS, Deal, Open, Phase, Recover, Submission
 from dppfl_spec.constants import MASK_SEED_ELEMENTS
@@ -14,12 +14,12 @@ from dppfl_spec.constants import MASK_SEED_ELEMENTS
 _SEED = struct.Struct(f"<{MASK_SEED_ELEMENTS}I")
 
 
-def _nine(key: bytes) -> list[int]:
-    return first_elements(key, MASK_SEED_ELEMENTS)
+def _nine(board: Board, key: bytes) -> list[int]:
+    return load_suite(board.config.suite).first_elements(key, MASK_SEED_ELEMENTS)
 
 
 def _mask_seed(board: Board, client: Secrets) -> bytes:
-    return _SEED.pack(*_nine(client.draw(board, "mask seed")))
+    return _SEED.pack(*_nine(board, client.draw(board, "mask seed")))
 
 
 def _keys(board: Board, client: int, seed: bytes) -> tuple[bytes, bytes]:
@@ -43,7 +43,9 @@ class PaperRecovery:
         self, board: Board, client: Secrets, backend: Backend
     ) -> tuple[tuple[bytes, ...], list[bytes]]:
         seed = _mask_seed(board, client)
-        higher = (_nine(client.draw(board, "coefficient", k)) for k in range(1, self._threshold))
+        higher = (
+            _nine(board, client.draw(board, "coefficient", k)) for k in range(1, self._threshold)
+        )
         polynomials = list(zip(_SEED.unpack(seed), *higher, strict=True))
         shares = {x: _SEED.pack(*(evaluate(p, x) for p in polynomials)) for x in self._points}
         commitments = (
