@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
-from dppfl.protocol.v1.client import Contribution
+from dppfl.protocol.interface import Contribution
 from dppfl.simulation.bench import in_threes
 from dppfl.simulation.plan import RoundPlan
 from dppfl.simulation.scheduler import Simulation

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from dppfl.errors import DppflError, InputError
 from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
-from dppfl.protocol.v1.client import Contribution
-from dppfl.protocol.v1.results import RoundResult
+from dppfl.protocol.interface import Contribution
+from dppfl.protocol.results import RoundResult
 from dppfl.runs.input_checks import Weights, check_weights, refusing_as_input
 from dppfl.runs.tensors import Reals, round_to
 from dppfl.simulation.plan import RoundPlan

@@ -14,8 +14,8 @@ from dppfl.learning.run import train
 from dppfl.learning.sources import DividedData
 from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.protocol.results import RoundResult
 from dppfl.protocol.v1.contract.transitions import new_task
-from dppfl.protocol.v1.results import RoundResult
 from dppfl.runs.folder import Checkpoint
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.settings import Settings

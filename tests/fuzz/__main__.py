@@ -9,9 +9,10 @@ with atheris.instrument_imports(include=["dppfl_spec"]):
     import dppfl_spec  # noqa: F401
 
 # numba cannot compile instrumented code. This import reaches every loop that the host uses.
-import dppfl.suites.chacha20  # noqa: F401
+import dppfl.suites.chacha20
 
 with atheris.instrument_imports(include=["dppfl", "dppfl_spec", "dppfl_reference"]):
+    import dppfl.protocol.v1.version  # noqa: F401
     from tests.fuzz.targets import LONGEST_SEED, SCRATCH, TARGETS, seeds_of
 
 name, *flags = sys.argv[1:]

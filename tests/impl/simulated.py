@@ -4,7 +4,7 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dppfl.ledgers.embedded.blocks import credential_of
-from dppfl.protocol.v1.client import Contribution
+from dppfl.protocol.interface import Contribution
 from dppfl.simulation.plan import RoundPlan
 from dppfl.simulation.scheduler import Simulation
 from dppfl.suites.cpu import CpuBackend

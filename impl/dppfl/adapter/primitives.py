@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from dppfl.protocol.grouping import form_groups
 from dppfl.protocol.reputation import next_reputations
+from dppfl.protocol.results import decode_mean, error_bound
 from dppfl.protocol.v1.attempt import Board
-from dppfl.protocol.v1.results import decode_mean, error_bound
 from dppfl.runs.optimizers import Optimizer
 from dppfl.suites import envelopes
 from dppfl.suites.backend import Backend, Encoding

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dppfl.protocol.interface import Contribution
 from dppfl.protocol.v1.attempt import Board
-from dppfl.protocol.v1.client import Client, Contribution
+from dppfl.protocol.v1.client import Client
 from dppfl.protocol.v1.contract import execute
 from dppfl.protocol.v1.member import Member
 from dppfl.protocol.v1.view import View

@@ -23,8 +23,8 @@ from dppfl_spec import (
     TaskMessage,
     Transaction,
     chunk_digest,
-    parse,
 )
+from dppfl_spec.v1.wire import WIRE_FORM
 
 if TYPE_CHECKING:
     from dppfl_reference import TaskState
@@ -112,7 +112,7 @@ class _Auditor:
         return Tally.from_bytes(stored or b"")
 
     def check(self, committed: Committed) -> None:
-        message = parse(committed.message)
+        message = WIRE_FORM.parse(committed.message)
         name = type(message).__name__
         task_id = _task_id(message)
         keys, state = Keys(task_id), self.contract.tasks.get(task_id)

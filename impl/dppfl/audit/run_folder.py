@@ -8,7 +8,7 @@ from pathlib import Path
 from dppfl.audit.embedded import audit_embedded
 from dppfl.audit.replay import Audit, AuditedTask
 from dppfl.errors import DppflError, InputError, require_extra
-from dppfl.protocol.v1.results import read_mean
+from dppfl.protocol.results import read_mean
 from dppfl.protocol.v1.view import View
 from dppfl.runs.folder import RunFolder
 from dppfl.runs.records import RoundMetrics, Summary

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dppfl.deployment.runner import FinishedRound, Speaker
-from dppfl.deployment.waiting import log
 from dppfl.errors import InputError
-from dppfl.protocol.v1.attempt import Board
-from dppfl.protocol.v1.client import Client, Contribution
-from dppfl.suites.cpu import CpuBackend
-from dppfl_spec import Decline, Outgoing, Phase, Role, Round
+from dppfl.party.step import log
+from dppfl.protocol.interface import Contribution
+from dppfl.protocol.versions import version_for
+from dppfl_spec import Phase, Role, Round
 
 Values = NDArray[np.float32] | NDArray[np.float64]
 
@@ -42,35 +41,28 @@ class ClientRunner(Speaker):
         batches at each call, or that the owner accepts the risk.
         """
         row = self._row(willingness or {})
-        backend = CpuBackend()
-        unsent: dict[int, Contribution | None] = {}
+        client = version_for(self._config).client
+        attempt, own = 0, None
 
-        def compose(board: Board, seed: bytes) -> list[Outgoing]:
-            round = board.round
+        def takes_part(round: Round) -> bool:
+            nonlocal attempt, own
             if round.phase is Phase.JOIN and not rejoin_released and self._was_released(round):
                 log.warning("round %d: sitting out a model that has seen a release", number)
-                return []
+                return False
             # Training comes before joining, so that a slow or diverged client costs no partner.
-            if round.phase in (Phase.JOIN, Phase.UPLOAD) and round.attempt not in unsent:
-                unsent.clear()
-                unsent[round.attempt] = self._checked(round, update())
-            own = unsent.get(round.attempt)
-            if own is None and round.phase is Phase.JOIN:
-                return []
-            if own is None and round.phase is Phase.UPLOAD:
-                return [Outgoing(Decline(**board.address))]
+            if round.phase in (Phase.JOIN, Phase.UPLOAD) and round.attempt != attempt:
+                attempt, own = round.attempt, None
+                own = self._checked(round, update())
+            return own is not None or round.phase is not Phase.JOIN
 
-            def contribute() -> Contribution:
-                assert own is not None
-                return own
-
-            role = Client(self._index, seed, backend, model_digest, contribute, row)
-            outgoing = role.step(board)
-            if role.clipped:
-                log.warning("round %d: %d values of the update were clipped", number, role.clipped)
-            return outgoing
-
-        return self._finished(self._follow(number, compose, model_digest))
+        party = self._party(
+            lambda seed: client(self._index, seed, self._backend, model_digest, lambda: own, row)
+        )
+        party.takes_part = takes_part
+        round = self._follow(number, party, model_digest)
+        if party.role and (clipped := party.role.clipped):
+            log.warning("round %d: %d values of the update were clipped", number, clipped)
+        return self._finished(round)
 
     def _row(self, willingness: Mapping[str, int]) -> dict[int, int]:
         row = {}

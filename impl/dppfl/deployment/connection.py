@@ -1,8 +1,7 @@
 """From a task file to its ledger, as one party or as an onlooker."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from dppfl.deployment.taskfile import (
     config_of,
@@ -11,16 +10,18 @@ from dppfl.deployment.taskfile import (
     read_credential,
     read_task_file,
 )
-from dppfl.deployment.waiting import PatientLedger, log
+from dppfl.deployment.waiting import PatientLedger
 from dppfl.errors import DppflError, InputError, require_extra
 from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.ledgers.interface import Ledger
+from dppfl.ledgers.sending import Sender
 from dppfl.party.folder import read_key
-from dppfl.protocol.v1.view import View
-from dppfl_spec import Create, Rebind, Refusal, Role, parse
+from dppfl.party.step import log
+from dppfl.protocol.interface import TaskView
+from dppfl.protocol.versions import view_of
+from dppfl_spec import Refusal, Role
 
 _NAMES_SHOWN = 10
-_Kind = TypeVar("_Kind", Create, Rebind)
 
 
 def connect_fabric(connection: Path, patience: float = 0) -> tuple[Ledger, bytes]:
@@ -33,23 +34,6 @@ def connect_fabric(connection: Path, patience: float = 0) -> tuple[Ledger, bytes
         ledger.close()
         raise InputError(f"{connection} must name one identity, the party's own")
     return PatientLedger(ledger, Unavailable, patience), ledger.credentials[0]
-
-
-def _accepted(view: View, like: _Kind) -> _Kind:
-    """The message that fills the same slot."""
-    message = parse(view.read(view.keys.slot(like, view.config.operator)) or b"")
-    assert isinstance(message, type(like))
-    return message
-
-
-def _first_roster(view: View) -> tuple[bytes, ...]:
-    return _accepted(view, Create(config=view.config, credentials=())).credentials
-
-
-def _rebinds(view: View) -> Iterator[Rebind]:
-    for serial in range(view.task().rebinds):
-        like = Rebind(task=view.task_id, serial=serial, party=0, credential=bytes(32))
-        yield _accepted(view, like)
 
 
 class Link:
@@ -86,9 +70,13 @@ class Link:
 
         self.ledger = EmbeddedLedger.open(file, keys, create=create)
 
-    def view(self) -> View:
+    @property
+    def sender(self) -> Sender:
+        return Sender(self.ledger, self.credential, self.config)
+
+    def view(self) -> TaskView:
         try:
-            view = View(self.ledger.read, self.config.task_id)
+            view = view_of(self.ledger.read, self.config.task_id)
         except Refusal:
             raise InputError(
                 f"the ledger has no task like {self.path}: either the operator has not run "
@@ -97,19 +85,16 @@ class Link:
         # The id does not cover the roster, so anybody could have created these settings first.
         # Today's operator proves nothing, since an impostor can rebind the role to the real one.
         operator = self.task.operator
-        if _first_roster(view)[self.config.operator] != read_credential(operator, self.path):
+        if view.credentials_held()[view.config.operator][0] != read_credential(operator, self.path):
             raise DppflError(
                 f"the task on the ledger was not created with the credential of {operator.name} "
                 f"in {self.path}: take no part in it, and ask the operator"
             )
         return view
 
-    def check_roster(self, view: View) -> None:
+    def check_roster(self, view: TaskView) -> None:
         """Each credential in the file must be its party's, or have been until a rebind."""
-        expected = credentials_of(self.task, self.path)
-        held = [[credential] for credential in _first_roster(view)]
-        for rebind in _rebinds(view):
-            held[rebind.party].append(rebind.credential)
+        expected, held = credentials_of(self.task, self.path), view.credentials_held()
         parties = self.config.parties
         if strangers := [party for party in parties if expected[party] not in held[party]]:
             raise DppflError(
@@ -119,7 +104,7 @@ class Link:
         if rebound := [party for party in parties if expected[party] != held[party][-1]]:
             log.warning("the operator has replaced the credential of %s", self.listed(rebound))
 
-    def index_as(self, view: View, role: Role) -> int:
+    def index_as(self, view: TaskView, role: Role) -> int:
         """The party's index. The ledger's roster decides, since the operator may have rebound."""
         if not self.credential:
             raise InputError(f"give the {role}'s folder, which holds its key")

@@ -4,10 +4,10 @@ import secrets
 from collections.abc import Sequence
 
 from dppfl.deployment.runner import OVERTAKEN, FinishedRound, Runner
-from dppfl.deployment.waiting import log, polls
+from dppfl.deployment.waiting import polls
 from dppfl.errors import InputError
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
-from dppfl.ledgers.sending import finish_step, send
+from dppfl.party.step import log
 from dppfl_spec import Code, OpenRound, Phase, Refusal, Role, Round, Status
 
 
@@ -62,7 +62,7 @@ class CoordinatorRunner(Runner):
             invited=tuple(sorted(sample)),
         )
         try:
-            send(self._link.ledger, self._link.credential, opening)
+            self._link.sender.send(opening)
         except Refusal as refusal:
             # The opening of a coordinator that has since crashed may commit first.
             if refusal.code is not Code.CONFLICT:
@@ -79,7 +79,7 @@ class CoordinatorRunner(Runner):
             if now.step != round.step or now.phase is Phase.DONE:
                 return now
             # One silent party is reason enough to wait, so a poll costs two reads, not thousands.
-            while unheard and view.submission(round, round.phase, unheard[-1]) is not None:
+            while unheard and view.has_spoken(round, round.phase, unheard[-1]):
                 unheard.pop()
             if unheard and waited < timeout and not now.closed:
                 continue
@@ -99,7 +99,7 @@ class CoordinatorRunner(Runner):
     def _finish(self, round: Round) -> bool:
         """False while RELEASE lacks its quorum."""
         try:
-            return finish_step(self._link.ledger, self._link.credential, self._config, round)
+            return self._link.sender.finish_step(round)
         except Refusal as refusal:
             if refusal.code not in OVERTAKEN:
                 raise

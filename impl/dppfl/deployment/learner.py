@@ -15,7 +15,6 @@ from dppfl.deployment.checkpoints import read_checkpoint, write_checkpoint
 from dppfl.deployment.client import Values
 from dppfl.deployment.runner import FinishedRound, Runner
 from dppfl.deployment.taskfile import TaskFile, Training, config_of, read_task_file
-from dppfl.deployment.waiting import log
 from dppfl.errors import DppflError, InputError
 from dppfl.files import write_once, write_whole
 from dppfl.learning.data.datasets import load_dataset
@@ -24,6 +23,7 @@ from dppfl.learning.data.splits import split_iid
 from dppfl.learning.local import LocalTrainer
 from dppfl.learning.modules import initial_state, load_module, serialize_module
 from dppfl.learning.sources import build_model
+from dppfl.party.step import log
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.state import ModelState
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from dppfl.deployment.runner import Speaker
-from dppfl.protocol.v1.attempt import Board
-from dppfl.protocol.v1.member import Member
-from dppfl.suites.cpu import CpuBackend
-from dppfl_spec import Outcome, Outgoing, Role
+from dppfl.protocol.versions import version_for
+from dppfl_spec import Outcome, Role
 
 
 class MemberRunner(Speaker):
@@ -21,13 +19,6 @@ class MemberRunner(Speaker):
 
     def play(self, number: int) -> Outcome:
         """Serve in a round until it is over."""
-        # An attempt keeps its role, which has summed the masks for RELEASE while verifying them.
-        roles: dict[bytes, Member] = {}
-
-        def compose(board: Board, seed: bytes) -> list[Outgoing]:
-            if seed not in roles:
-                roles.clear()
-                roles[seed] = Member(self._index, seed, CpuBackend())
-            return roles[seed].step(board)
-
-        return self._follow(number, compose, None).outcome
+        member = version_for(self._config).member
+        party = self._party(lambda seed: member(self._index, seed, self._backend))
+        return self._follow(number, party, None).outcome

@@ -3,8 +3,7 @@
 from dppfl.deployment.connection import Link
 from dppfl.deployment.taskfile import credentials_of
 from dppfl.errors import DppflError, InputError
-from dppfl.ledgers.sending import send
-from dppfl.protocol.v1.view import View
+from dppfl.protocol.interface import TaskView
 from dppfl_spec import Abandon, Code, Create, End, Rebind, Refusal, Resume, Role, Status
 
 
@@ -13,7 +12,7 @@ def create(link: Link) -> None:
     if link.credential != credentials[link.config.operator]:
         raise InputError(f"the task is created with the key of {link.task.operator.name}")
     try:
-        send(link.ledger, link.credential, Create(config=link.config, credentials=credentials))
+        link.sender.send(Create(config=link.config, credentials=credentials))
     except Refusal as refusal:
         if refusal.code is not Code.CONFLICT:
             raise
@@ -27,20 +26,20 @@ def abandon(link: Link, number: int) -> None:
     view = _as_operator(link)
     if not 1 <= number <= view.task().rounds:
         raise InputError(f"round {number} has not been opened")
-    send(link.ledger, link.credential, Abandon(task=view.task_id, round=number))
+    link.sender.send(Abandon(task=view.task_id, round=number))
 
 
 def resume(link: Link) -> None:
     view = _as_operator(link)
-    send(link.ledger, link.credential, Resume(task=view.task_id, round=view.task().rounds))
+    link.sender.send(Resume(task=view.task_id, round=view.task().rounds))
 
 
 def rebind(link: Link, name: str, credential: bytes) -> None:
     view, party = _as_operator(link), link.index_of(name)
-    if view.credential(party) != credential:
+    if view.credentials_held()[party][-1] != credential:
         serial = view.task().rebinds
         message = Rebind(task=view.task_id, serial=serial, party=party, credential=credential)
-        send(link.ledger, link.credential, message)
+        link.sender.send(message)
 
 
 def end(link: Link) -> None:
@@ -49,10 +48,10 @@ def end(link: Link) -> None:
         raise DppflError(
             f"round {task.rounds} is running: stop the coordinator and abandon the round first"
         )
-    send(link.ledger, link.credential, End(task=view.task_id))
+    link.sender.send(End(task=view.task_id))
 
 
-def _as_operator(link: Link) -> View:
+def _as_operator(link: Link) -> TaskView:
     view = link.view()
     link.index_as(view, Role.OPERATOR)
     return view

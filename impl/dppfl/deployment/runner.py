@@ -11,25 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dppfl.deployment.connection import Link
-from dppfl.deployment.waiting import log, polls
+from dppfl.deployment.waiting import polls
 from dppfl.errors import DppflError, InputError
-from dppfl.ledgers.sending import send_all
+from dppfl.ledgers.sending import deliver
+from dppfl.party.step import Party, log
 from dppfl.party.store import PartyStore
-from dppfl.protocol.v1.attempt import Board, Secrets
-from dppfl.protocol.v1.results import error_bound, is_coarse, read_mean
-from dppfl_spec import (
-    Chunk,
-    Code,
-    Outcome,
-    Outgoing,
-    Phase,
-    Refusal,
-    Role,
-    Round,
-    Status,
-    Transaction,
-    serialize,
-)
+from dppfl.protocol import interface
+from dppfl.protocol.results import error_bound, is_coarse, read_mean
+from dppfl.suites import select_backend
+from dppfl.suites.backend import Backend
+from dppfl_spec import Code, Outcome, Phase, Refusal, Role, Round, Status
 
 OVERTAKEN = frozenset(
     {
@@ -161,10 +152,15 @@ class Runner:
 class Speaker(Runner):
     """A party that has secrets, and something to say in a phase."""
 
-    def _follow(
-        self, number: int, compose: Callable[[Board, bytes], list[Outgoing]], model: bytes | None
-    ) -> Round:
-        """Speak in each phase until the round is over. `compose` takes the attempt's seed."""
+    @property
+    def _backend(self) -> Backend:
+        return select_backend("cpu", self._config.suite)
+
+    def _party(self, new_role: Callable[[bytes], interface.Role]) -> Party:
+        return Party(self._view, self._index, self._link.credential, self._store, new_role)
+
+    def _follow(self, number: int, party: Party, model: bytes | None) -> Round:
+        """Step in each phase until the round is over."""
         self._await_round(number)
         answered = None
         while True:
@@ -178,24 +174,14 @@ class Speaker(Runner):
             if round.phase is Phase.DONE:
                 self._report(round)
                 return round
-            self._answer(round, compose)
+            self._answer(round, party)
             answered = round.step
 
-    def _answer(self, round: Round, compose: Callable[[Board, bytes], list[Outgoing]]) -> None:
-        board = Board(self._config, round, self._view.submission)
-        if not board.is_due(self._index):
-            return
-        outgoing = self._store.stored(round)
-        if not outgoing:
-            seed = self._store.seed(round)
-            if not self._is_intact(board, seed):
-                log.warning("round %d: this folder lacks the attempt's state", round.number)
-                return
-            outgoing = compose(board, seed)
-            self._store.store(round, outgoing)
+    def _answer(self, round: Round, party: Party) -> None:
+        transactions = party.step(self._view.board(round))
         for _ in polls():
             try:
-                self._send(outgoing)
+                deliver(self._link.ledger, transactions)
                 return
             except Refusal as refusal:
                 if refusal.code not in OVERTAKEN:
@@ -203,25 +189,3 @@ class Speaker(Runner):
             if self._view.round(round.number) != round:
                 log.warning("round %d: too late for %s", round.number, round.phase)
                 return
-
-    def _is_intact(self, board: Board, seed: bytes) -> bool:
-        """False if the ledger shows what this folder did not send: it is new, or an older copy."""
-        round = board.round
-        if round.phase is Phase.JOIN:
-            return True
-        place = round.number, round.attempt, round.phase, self._index
-        sent = (self._view.keys.chunk(*place, index) for index in range(self._config.chunk_count))
-        if round.phase in (Phase.UPLOAD, Phase.RELEASE) and any(map(self._view.read, sent)):
-            return False
-        return board.key_of(self._index) == Secrets(self._index, seed).public_key(board)
-
-    def _send(self, outgoing: list[Outgoing]) -> None:
-        # A manifest is refused until its chunks have committed.
-        for chunks in (True, False):
-            transactions = [
-                Transaction(self._link.credential, serialize(item.message), item.payload)
-                for item in outgoing
-                if isinstance(item.message, Chunk) is chunks
-            ]
-            if transactions:
-                send_all(self._link.ledger, transactions)

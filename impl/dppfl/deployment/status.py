@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dppfl.deployment.connection import Link
 from dppfl.errors import InputError
-from dppfl.protocol.v1.view import View
+from dppfl.protocol.interface import TaskView
 from dppfl_spec import Outcome, Phase, Round, Status, Task
 from dppfl_spec.constants import REPUTATION_ONE
 
@@ -83,11 +83,13 @@ def inspect(link: Link, number: int | None = None) -> TaskStatus:
         waiting_for=[names[party] for party in _awaited(view, task, link.task.rounds)],
         round=_describe(view.round(shown), names) if shown else None,
         reputations={names[c]: score / REPUTATION_ONE for c, score in enumerate(task.reputations)},
-        credentials={name: view.credential(party).hex() for party, name in enumerate(names)},
+        credentials={
+            names[party]: held[-1].hex() for party, held in enumerate(view.credentials_held())
+        },
     )
 
 
-def _awaited(view: View, task: Task, planned: int) -> list[int]:
+def _awaited(view: TaskView, task: Task, planned: int) -> list[int]:
     config = view.config
     if task.status is Status.ENDED:
         return []

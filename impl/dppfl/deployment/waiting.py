@@ -1,15 +1,13 @@
 """Waiting for other parties, and for a ledger that is away."""
 
-import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
 from dppfl.ledgers.interface import Ledger
+from dppfl.party.step import log
 from dppfl_spec import Receipt, Refusal, Transaction
-
-log = logging.getLogger("dppfl")
 
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 1.0

@@ -10,7 +10,7 @@ import torch
 from dppfl.errors import InputError
 from dppfl.learning.data.examples import Examples
 from dppfl.learning.local import LocalTrainer, LocalUpdate, first_not_finite
-from dppfl.protocol.v1.client import Contribution
+from dppfl.protocol.interface import Contribution
 from dppfl.runs.aggregators import Aggregator
 from dppfl.runs.folder import Checkpoint
 from dppfl.runs.records import LostClient, RoundMetrics

@@ -1,18 +1,9 @@
-"""What parties ask of a ledger, and what the contract asks of its storage."""
+"""What parties ask of a ledger."""
 
 from collections.abc import Iterable
 from typing import Protocol
 
 from dppfl_spec import Receipt, Refusal, Transaction
-
-
-class Store(Protocol):
-    """The state as one transaction sees it. `get` never returns that transaction's own writes."""
-
-    def get(self, key: str) -> bytes | None: ...
-
-    def put(self, key: str, value: bytes) -> None:
-        """The value is never empty, since Fabric takes an empty value for a deletion."""
 
 
 class Ledger(Protocol):

@@ -1,49 +1,50 @@
-"""Moving a round from one step to the next."""
+"""Putting messages on a ledger, in the order that the contract needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from dppfl.ledgers.interface import Ledger
-from dppfl_spec import (
-    Advance,
-    Close,
-    Code,
-    Config,
-    Message,
-    Phase,
-    Refusal,
-    Round,
-    Sum,
-    Transaction,
-    serialize,
-)
+from dppfl.protocol.versions import version_for
+from dppfl_spec import Code, Config, Message, Refusal, Round, Transaction
 
 
-def send_all(ledger: Ledger, transactions: Iterable[Transaction]) -> None:
-    """Submit independent transactions, and raise the first refusal."""
-    for outcome in ledger.submit(transactions):
-        if isinstance(outcome, Refusal):
-            raise outcome
+def deliver(ledger: Ledger, transactions: Iterable[Transaction]) -> None:
+    """Chunks stream first, since a manifest is refused until they commit. Raises any refusal."""
+    messages: list[Transaction] = []
+
+    def chunks() -> Iterator[Transaction]:
+        for transaction in transactions:
+            if transaction.payload:
+                yield transaction
+            else:
+                messages.append(transaction)
+
+    for batch in (chunks(), iter(messages)):
+        # A batch with no first transaction is not submitted.
+        for first in batch:
+            for outcome in ledger.submit(chain([first], batch)):
+                if isinstance(outcome, Refusal):
+                    raise outcome
 
 
-def send(ledger: Ledger, credential: bytes, *messages: Message) -> None:
-    send_all(ledger, (Transaction(credential, serialize(message)) for message in messages))
+class Sender:
+    """Speaks for the coordinator or the operator, who keep no state: a repeat is a duplicate."""
 
+    def __init__(self, ledger: Ledger, credential: bytes, config: Config) -> None:
+        self._ledger, self._credential, self._config = ledger, credential, config
+        self._version = version_for(config)
 
-def finish_step(ledger: Ledger, credential: bytes, config: Config, round: Round) -> bool:
-    """Close the phase, sum if it is RELEASE, and advance. Safe to repeat after a crash.
+    def send(self, message: Message) -> None:
+        deliver(self._ledger, [Transaction(self._credential, self._version.serialize(message))])
 
-    Returns False, having changed nothing, while RELEASE lacks its quorum.
-    """
-    task, number, step = round.task, round.number, round.step
-    try:
-        send(ledger, credential, Close(task=task, round=number, step=step))
-    except Refusal as refusal:
-        if refusal.code is Code.NO_QUORUM:
+    def finish_step(self, round: Round) -> bool:
+        """Move the round on. Returns False, having changed nothing, while it lacks a quorum."""
+        try:
+            # One at a time: a peer's whole channel waits for a slow call.
+            for message in self._version.closing(self._config, round):
+                self.send(message)
+        except Refusal as refusal:
+            if refusal.code is not Code.NO_QUORUM:
+                raise
             return False
-        raise
-    if round.phase is Phase.RELEASE:
-        # One at a time: a peer's whole channel waits for a slow call.
-        for index in range(config.chunk_count):
-            send(ledger, credential, Sum(task=task, round=number, step=step, index=index))
-    send(ledger, credential, Advance(task=task, round=number, step=step))
-    return True
+        return True

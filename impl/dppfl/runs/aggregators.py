@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
-from dppfl.protocol.v1.results import RoundResult
+from dppfl.protocol.results import RoundResult
 from dppfl.runs.folder import RunFolder
 from dppfl.runs.settings import Settings
 from dppfl.simulation.plain import plain_round

@@ -18,10 +18,10 @@ from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
 from dppfl.ledgers.embedded.sqlite import SqliteStorage
 from dppfl.ledgers.embedded.storage import MemoryStorage, Storage
-from dppfl.protocol.v1.attempt import Board
-from dppfl.protocol.v1.client import Client, Contribution
-from dppfl.protocol.v1.member import Member
-from dppfl.protocol.v1.results import RoundResult
+from dppfl.party.step import Party
+from dppfl.protocol.interface import Board, Contribution
+from dppfl.protocol.results import RoundResult
+from dppfl.protocol.v1.keys import Keys
 from dppfl.simulation.plan import RoundPlan
 from dppfl.simulation.scheduler import Simulation
 from dppfl.suites.backend import Backend
@@ -100,12 +100,10 @@ class _SeparateParties(Simulation):
         super().__init__(ledger, config, list(ledger.parties), backend)
         self._accounts = accounts
 
-    def _turn(self, party: int, role: Client | Member, board: Board) -> list[Transaction]:
-        with self._accounts.charging(party):
-            header = self.view.read(self.view.keys.round(board.round.number))
-            assert header is not None
-            own = Board(board.config, Round.from_bytes(header), self.view.submission)
-            return super()._turn(party, role, own)
+    def _turn(self, party: Party, board: Board) -> list[Transaction]:
+        with self._accounts.charging(party.index):
+            header = self._ledger.read(Keys(self.view.task_id).round(board.round.number))
+            return party.step(self.view.board(Round.from_bytes(header or b"")))
 
 
 class _RandomUpdates:

@@ -1,8 +1,7 @@
 """The same round with no ledger, sharing or masking: the yardstick for the secure one."""
 
-from dppfl.protocol.v1.client import encoding_for
+from dppfl.protocol.results import RoundResult, decode_mean, encoding_for
 from dppfl.protocol.v1.contract import transitions
-from dppfl.protocol.v1.results import RoundResult, decode_mean
 from dppfl.simulation.plan import RoundPlan
 from dppfl.suites.backend import Backend, Elements
 from dppfl_spec import Config, Outcome, Phase, Round, Task

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from dppfl.protocol.v1.client import Contribution
+from dppfl.protocol.interface import Contribution
 from dppfl_spec import Config, OpenRound, Phase
 
 _ORDER = {phase: position for position, phase in enumerate(Phase)}

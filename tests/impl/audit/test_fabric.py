@@ -9,7 +9,7 @@ from dppfl.audit.fabric import open_audited
 from dppfl.audit.replay import AuditFailure
 from dppfl.errors import InputError
 from dppfl.ledgers.fabric.identity import Member
-from dppfl.protocol.v1.results import read_mean
+from dppfl.protocol.results import read_mean
 from dppfl.protocol.v1.view import View
 from dppfl_spec import ClientJoin, End, Status, Sum, UploadChunk
 from tests.impl.ledgers.fabric.forgery import SAMPLE, Forgery, action_in, inside, writes_in

@@ -14,7 +14,6 @@ from dppfl.deployment.connection import Link
 from dppfl.deployment.coordinator import CoordinatorRunner
 from dppfl.deployment.member import MemberRunner
 from dppfl.ledgers.embedded.blocks import credential_of
-from dppfl.ledgers.sending import finish_step, send
 from dppfl.party.folder import make_key, publish_credential
 from dppfl_spec import OpenRound
 
@@ -145,7 +144,7 @@ class Site:
         with self.link("hub") as link:
             invited, task = tuple(link.config.clients), link.config.task_id
             opening = OpenRound(task=task, round=number, model_digest=MODEL, invited=invited)
-            send(link.ledger, link.credential, opening)
+            link.sender.send(opening)
 
     def wait(self, phase, *silent):
         """Until the phase lacks only these parties."""
@@ -161,4 +160,4 @@ class Site:
         self.wait(phase, *silent)
         with self.link("hub") as link:
             view = link.view()
-            finish_step(link.ledger, link.credential, link.config, view.round(view.task().rounds))
+            link.sender.finish_step(view.round(view.task().rounds))

@@ -13,7 +13,7 @@ import pytest
 
 from dppfl import ClientRunner, DppflError, InputError
 from dppfl.party.store import PartyStore
-from dppfl_spec import Phase, Round, Upload, UploadChunk
+from dppfl_spec import Phase, Round, Upload, UploadChunk, parse
 from tests.impl.deployment.commands import dppfl_json, error_of
 from tests.impl.deployment.threads import LONG, MODEL, Site, background, results, until
 from tests.launching import interruptible
@@ -42,9 +42,9 @@ def state(tmp_path):
 def test_version_1_state_gives_back_its_seed_its_messages_and_its_uploads(state):
     with closing(PartyStore(state.parent)) as store:
         assert store.seed(SAMPLE_ROUND) == bytes(range(32))
-        chunk, upload = store.stored(SAMPLE_ROUND)
-        assert (type(chunk.message), chunk.payload) == (UploadChunk, bytes(range(8)))
-        assert (type(upload.message), upload.message.correct) == (Upload, 9)
+        (chunk, payload), (upload, _) = store.stored(SAMPLE_ROUND)
+        assert (type(parse(chunk)), payload) == (UploadChunk, bytes(range(8)))
+        assert (type(parse(upload)), parse(upload).correct) == (Upload, 9)
         assert store.uploaded_elsewhere(SAMPLE_ROUND.model_copy(update={"task": bytes(32)}))
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dppfl.protocol.grouping import form_groups
 from dppfl.protocol.reputation import next_reputations
-from dppfl.protocol.v1.results import decode_mean, error_bound
+from dppfl.protocol.results import decode_mean, error_bound
 from dppfl.suites import envelopes
 from dppfl.suites.polynomials import evaluate, lagrange_weights
 from dppfl_spec import MODULUS, Code, Config, Phase, Refusal, Round

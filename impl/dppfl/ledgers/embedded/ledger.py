@@ -10,8 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from dppfl.ledgers.embedded.blocks import Block, Entry, block_digest, credential_of, is_signed, sign
 from dppfl.ledgers.embedded.sqlite import SqliteStorage
 from dppfl.ledgers.embedded.storage import MemoryStorage, Storage
-from dppfl.protocol.v1.contract import execute
-from dppfl.protocol.v1.view import View
+from dppfl.protocol.versions import execute, view_of
 from dppfl_spec import Code, Receipt, Refusal, Status, Transaction
 
 _BLOCK_BYTES = 16 * 2**20
@@ -139,12 +138,11 @@ class EmbeddedLedger:
 
     def prune(self, task_id: bytes, keep_rounds: int) -> None:
         """Delete the masked vectors and releases of all but the latest finished rounds."""
-        view = View(self.read, task_id)
+        view = view_of(self.read, task_id)
         task = view.task()
         through = task.rounds - (task.status is Status.RUNNING) - keep_rounds
         if through > 0:
-            span = view.keys.vectors_from(0), view.keys.vectors_from(through + 1)
-            self._storage.prune(task_id, through, *span)
+            self._storage.prune(task_id, through, *view.vector_keys(through))
 
     def close(self) -> None:
         self._storage.close()

@@ -1,79 +1,33 @@
 """The embedded ledger's file. Several processes may share one."""
 
-import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from dppfl.errors import DppflError, InputError
+from dppfl.errors import InputError
+from dppfl.ledgers.database import Database
 from dppfl.ledgers.embedded.blocks import GENESIS
 from dppfl.ledgers.embedded.storage import ABSENT
 
-FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"DPFL", "big")
-_LOCK_TIMEOUT_S = 120
-# Reading a column walks past those before it, so the large ones come last.
-_SCHEMA = (
-    "CREATE TABLE blocks "
-    "(number INTEGER PRIMARY KEY, digest BLOB NOT NULL, body BLOB NOT NULL) STRICT",
-    "CREATE TABLE state "
-    "(key TEXT NOT NULL UNIQUE, version INT NOT NULL, value BLOB NOT NULL) STRICT",
-    "CREATE TABLE pruned (task BLOB PRIMARY KEY, through INT NOT NULL) STRICT",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
+_LOCK_WAIT_S = 120
 
 
-class SqliteStorage:
+class SqliteStorage(Database):
+    NAME, APPLICATION_ID, FORMAT_VERSION = "ledger", b"DPFL", 1
+    # Pruned vectors are public, so overwriting them with zeros would only cost time.
+    SETTINGS = ("secure_delete = OFF",)
+    FILE_SETTINGS = ("page_size = 16384", "journal_mode = WAL")
+    # Reading a column walks past those before it, so the large ones come last.
+    TABLES = (
+        "blocks (number INTEGER PRIMARY KEY, digest BLOB NOT NULL, body BLOB NOT NULL)",
+        "state (key TEXT NOT NULL UNIQUE, version INT NOT NULL, value BLOB NOT NULL)",
+        "pruned (task BLOB PRIMARY KEY, through INT NOT NULL)",
+    )
+
     def __init__(self, path: Path, *, create: bool = False) -> None:
-        self._path = path
         if not create and not path.is_file():
             raise InputError(f"there is no ledger at {path}")
-        with self._errors():
-            self._db = sqlite3.connect(path, timeout=_LOCK_TIMEOUT_S, isolation_level=None)
-        try:
-            self._prepare(create)
-        except DppflError:
-            self._db.close()
-            raise
-
-    def _prepare(self, create: bool) -> None:
-        with self._errors():
-            self._db.execute("PRAGMA synchronous = FULL")
-            # Pruned vectors are public, so overwriting them with zeros would only cost time.
-            self._db.execute("PRAGMA secure_delete = OFF")
-            if create and self._is_blank():
-                self._db.execute("PRAGMA page_size = 16384")
-                self._db.execute("PRAGMA journal_mode = WAL")
-                with self.exclusive():
-                    for statement in _SCHEMA if self._is_blank() else ():
-                        self._db.execute(statement)
-            (application,) = self._db.execute("PRAGMA application_id").fetchone()
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        if application != _APPLICATION_ID:
-            raise InputError(f"{self._path} is not a dppfl ledger")
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{self._path} has ledger format {version}, and this release reads "
-                f"{FORMAT_VERSION}: upgrade dppfl"
-            )
-
-    def _is_blank(self) -> bool:
-        return self._db.execute("SELECT 1 FROM sqlite_master").fetchone() is None
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            raise DppflError(f"ledger {self._path}: {error}") from None
-
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
-        with self._errors():
-            self._db.execute(begin)
-            with self._db:
-                yield
+        super().__init__(path, _LOCK_WAIT_S, create=create)
 
     def snapshot(self) -> AbstractContextManager[object]:
         return self._transaction("BEGIN")
@@ -123,6 +77,3 @@ class SqliteStorage:
         """The last block that the state says has written to it. Call it inside a snapshot."""
         (version,) = self._db.execute("SELECT max(CAST(version AS INT)) FROM state").fetchone()
         return int(version or ABSENT)
-
-    def close(self) -> None:
-        self._db.close()

@@ -3,7 +3,7 @@
 from dppfl.ledgers.fabric import calls
 from dppfl.ledgers.fabric.identity import parse_member
 from dppfl.ledgers.fabric.shim import Response, Stub
-from dppfl.protocol.v1.contract import execute
+from dppfl.protocol.versions import execute
 from dppfl_spec import VERSION, Refusal, Transaction
 
 

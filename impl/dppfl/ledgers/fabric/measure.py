@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from dppfl.errors import DppflError
 from dppfl.ledgers.fabric.ledger import MAX_IN_FLIGHT, FabricLedger
 from dppfl.ledgers.fabric.local.network import LocalNetwork
-from dppfl.ledgers.sending import send
+from dppfl.ledgers.sending import Sender
 from dppfl.protocol.v1.keys import Keys
 from dppfl.protocol.v1.view import View
 from dppfl_spec import ClientJoin, Config, Create, OpenRound, Phase, serialize
@@ -52,11 +52,12 @@ def measure_transactions(
 
 def _measure_task(ledger: FabricLedger, config: Config) -> list[Timing]:
     credentials, task = ledger.credentials, config.task_id
-    send(ledger, credentials[config.operator], Create(config=config, credentials=credentials))
+    senders = [Sender(ledger, credential, config) for credential in credentials]
+    senders[config.operator].send(Create(config=config, credentials=credentials))
     opening = OpenRound(
         task=task, round=1, model_digest=config.initial_model_digest, invited=tuple(config.clients)
     )
-    send(ledger, credentials[config.coordinator], opening)
+    senders[config.coordinator].send(opening)
     attempt = View(ledger.read, task).round(1).attempt
     key = X25519PrivateKey.generate().public_key().public_bytes_raw()
     join = ClientJoin(task=task, round=1, attempt=attempt, key=key, willingness=())
@@ -67,7 +68,7 @@ def _measure_task(ledger: FabricLedger, config: Config) -> list[Timing]:
             raise DppflError(f"client {client}'s join was committed, but cannot be read back")
 
     return [
-        _time("invoke", lambda client: send(ledger, credentials[client], join), config.clients),
+        _time("invoke", lambda client: senders[client].send(join), config.clients),
         _time("query", query, config.clients),
     ]
 

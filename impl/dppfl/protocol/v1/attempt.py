@@ -7,20 +7,11 @@ from typing import TypedDict, TypeVar
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from dppfl.suites.backend import Elements
+from dppfl.suites.backend import Backend, Elements
 from dppfl.suites.envelopes import seal, unseal
-from dppfl_spec import (
-    Chunk,
-    ClientJoin,
-    Config,
-    MemberJoin,
-    Outgoing,
-    Phase,
-    Round,
-    Submission,
-    chunk_digest,
-    hash_fields,
-)
+from dppfl_spec import Config, Outgoing, Phase, Round
+from dppfl_spec.v1.hashing import chunk_digest, hash_fields
+from dppfl_spec.v1.messages import Chunk, ClientJoin, MemberJoin, Submission
 
 _Kind = TypeVar("_Kind", bound=Submission)
 _u32 = struct.Struct("<I").pack
@@ -43,13 +34,14 @@ class Board:
         self.context = round.context
         self.address = Address(task=round.task, round=round.number, attempt=round.attempt)
         self._fetch = fetch
-        self._expected = frozenset(round.expected)
+        self._expected = frozenset(() if round.closed else round.expected)
+        self._is_silent: dict[int, bool] = {}
         self._joins_and_deals: dict[tuple[Phase, int], Submission] = {}
 
     def is_due(self, party: int) -> bool:
-        if self.round.closed or party not in self._expected:
-            return False
-        return self._fetch(self.round, self.round.phase, party) is None
+        if party in self._expected and party not in self._is_silent:
+            self._is_silent[party] = self._fetch(self.round, self.round.phase, party) is None
+        return self._is_silent.get(party, False)
 
     def find(self, phase: Phase, sender: int) -> Submission | None:
         message = self._joins_and_deals.get((phase, sender))
@@ -137,3 +129,19 @@ class Secrets:
             key = X25519PrivateKey.from_private_bytes(self.draw(board, "attempt key"))
             self._attempt_key = board.context, key
         return self._attempt_key[1]
+
+
+class Player:
+    """What a client and a member have in common, in one attempt."""
+
+    clipped: int | None = None
+    _has_joined = False
+
+    def __init__(self, index: int, seed: bytes, backend: Backend) -> None:
+        self._secrets = Secrets(index, seed)
+        self._backend = backend
+
+    def has_joined(self, board: Board) -> bool:
+        if not self._has_joined:
+            self._has_joined = board.key_of(self._secrets.party) == self._secrets.public_key(board)
+        return self._has_joined

@@ -1,42 +1,19 @@
 """The client."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 
 from dppfl.errors import InputError
-from dppfl.protocol.v1.attempt import Board, Secrets
+from dppfl.protocol.interface import Contribute
+from dppfl.protocol.results import encoding_for
+from dppfl.protocol.v1.attempt import Board, Player
 from dppfl.protocol.v1.recovery import recovery_for
-from dppfl.suites.backend import Backend, Encoding, Update
-from dppfl_spec import (
-    ClientJoin,
-    Code,
-    Config,
-    Deal,
-    Decline,
-    Outgoing,
-    Phase,
-    Preference,
-    Refusal,
-    Round,
-    Upload,
-    UploadChunk,
-)
+from dppfl.suites.backend import Backend
+from dppfl_spec import Code, Outgoing, Phase, Refusal
+from dppfl_spec.v1.messages import ClientJoin, Deal, Decline, Preference, Upload, UploadChunk
 
 
-@dataclass(frozen=True)
-class Contribution:
-    """A client's flat update, and its local model's correct answers on the validation set."""
-
-    update: Update = field(repr=False)
-    correct: int = 0
-
-
-def encoding_for(config: Config, round: Round, client: int) -> Encoding:
-    return Encoding(config.fraction_bits, config.bound, config.weights[client] / round.max_weight)
-
-
-class Client:
-    """One client in one attempt. `contribute` is called only when it is time to upload."""
+class Client(Player):
+    """`contribute` is called only when it is time to upload. If it gives None, it declines."""
 
     def __init__(
         self,
@@ -44,19 +21,15 @@ class Client:
         seed: bytes,
         backend: Backend,
         model_digest: bytes,
-        contribute: Callable[[], Contribution],
+        contribute: Contribute,
         willingness: Mapping[int, int] | None = None,
     ) -> None:
-        self._secrets = Secrets(index, seed)
-        self._backend = backend
+        super().__init__(index, seed, backend)
         self._model_digest = model_digest
         self._contribute = contribute
         self._willingness = willingness or {}
-        self.clipped: int | None = None
-        """How many values of the update were clipped, once uploaded. It stays off the ledger."""
 
     def step(self, board: Board) -> list[Outgoing]:
-        """The messages for the round as it stands. Chunks come first, and must commit first."""
         if not board.is_due(self._secrets.party):
             return []
         phase = board.round.phase
@@ -102,7 +75,8 @@ class Client:
                 return [Outgoing(Decline(**board.address))]
             added.append(key)
 
-        own = self._contribute()
+        if (own := self._contribute()) is None:
+            return [Outgoing(Decline(**board.address))]
         if len(own.update) != config.parameters:
             raise InputError(
                 f"client {secrets.party}'s update has {len(own.update)} values, "

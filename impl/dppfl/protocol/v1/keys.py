@@ -1,17 +1,9 @@
 """Where a task's state lives. Apart from the task and round headers, keys are written once."""
 
-from dppfl_spec import (
-    Abandon,
-    Chunk,
-    Control,
-    Message,
-    OpenRound,
-    Phase,
-    Rebind,
-    Resume,
-    Submission,
-    Sum,
-)
+from typing import assert_never
+
+from dppfl_spec import Phase
+from dppfl_spec.v1 import messages as m
 
 LAYOUT_VERSION = 1
 
@@ -44,7 +36,7 @@ class Keys:
     def vector(self, number: int, attempt: int, phase: Phase, sender: int, index: int) -> str:
         return f"{self.vectors_from(number)}/{attempt}/{phase}/{sender}/{index}"
 
-    def payload(self, chunk: Chunk, sender: int) -> str:
+    def payload(self, chunk: m.Chunk, sender: int) -> str:
         return self.vector(chunk.round, chunk.attempt, chunk.PHASE, sender, chunk.index)
 
     def tally(self, number: int, step: int, index: int) -> str:
@@ -53,19 +45,26 @@ class Keys:
     def aggregate(self, number: int, index: int, digest: bytes) -> str:
         return f"{self._root}/round/{number}/aggregate/{index}/{digest.hex()}"
 
-    def slot(self, message: Message, sender: int) -> str:
+    def message(self, kind: type[m.AnyMessage], *place: int) -> str:
+        return "/".join([self._root, "message", str(kind.KIND), *map(str, place)])
+
+    def slot(self, message: m.AnyMessage, sender: int) -> str:
         """The key that holds this message's bytes once it is accepted."""
-        if isinstance(message, Chunk):
-            return self.chunk(message.round, message.attempt, message.PHASE, sender, message.index)
-        if isinstance(message, Submission):
-            return self.submission(message.round, message.attempt, message.PHASE, sender)
-        place: tuple[int, ...] = ()
-        if isinstance(message, Sum):
-            place = message.round, message.step, message.index
-        elif isinstance(message, Control):
-            place = message.round, message.step
-        elif isinstance(message, OpenRound | Abandon | Resume):
-            place = (message.round,)
-        elif isinstance(message, Rebind):
-            place = (message.serial,)
-        return "/".join([self._root, "message", str(message.KIND), *map(str, place)])
+        match message:
+            case m.Chunk():
+                place = message.round, message.attempt, message.PHASE
+                return self.chunk(*place, sender, message.index)
+            case m.Submission():
+                return self.submission(message.round, message.attempt, message.PHASE, sender)
+            case m.Sum():
+                return self.message(m.Sum, message.round, message.step, message.index)
+            case m.Close() | m.Advance():
+                return self.message(type(message), message.round, message.step)
+            case m.OpenRound() | m.Abandon() | m.Resume():
+                return self.message(type(message), message.round)
+            case m.Rebind():
+                return self.message(m.Rebind, message.serial)
+            case m.Create() | m.End():
+                return self.message(type(message))
+            case _:
+                assert_never(message)

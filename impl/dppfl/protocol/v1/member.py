@@ -1,22 +1,15 @@
 """The committee member."""
 
-from dppfl.protocol.v1.attempt import Board, Secrets
+from dppfl.protocol.v1.attempt import Board, Player
 from dppfl.protocol.v1.recovery import recovery_for
 from dppfl.protocol.v1.recovery.interface import Examination
-from dppfl.suites.backend import Backend
 from dppfl_spec import MemberJoin, Outgoing, Phase, Release, ReleaseChunk, Verdict
 
 
-class Member:
-    """One member in one attempt."""
-
-    def __init__(self, index: int, seed: bytes, backend: Backend) -> None:
-        self._secrets = Secrets(index, seed)
-        self._backend = backend
-        self._examined: tuple[bytes, Examination] | None = None
+class Member(Player):
+    _examined: tuple[bytes, Examination] | None = None
 
     def step(self, board: Board) -> list[Outgoing]:
-        """The messages for the round as it stands. Chunks come first, and must commit first."""
         if not board.is_due(self._secrets.party):
             return []
         phase = board.round.phase

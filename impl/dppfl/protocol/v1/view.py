@@ -6,12 +6,15 @@ from functools import lru_cache
 import numpy as np
 
 from dppfl.errors import DppflError
+from dppfl.protocol.v1.attempt import Board
 from dppfl.protocol.v1.keys import Keys
 from dppfl.suites.backend import Elements
 from dppfl_spec import (
     Code,
     Config,
+    Create,
     Phase,
+    Rebind,
     Refusal,
     Round,
     Submission,
@@ -52,6 +55,20 @@ class View:
     def credential(self, party: int) -> bytes:
         return self._present(self.keys.credential(party))
 
+    def credentials_held(self) -> list[list[bytes]]:
+        """For each party, its first credential and then each that replaced it."""
+        created = parse(self._present(self.keys.message(Create)))
+        assert isinstance(created, Create)
+        held = [[credential] for credential in created.credentials]
+        for serial in range(self.task().rebinds):
+            rebind = parse(self._present(self.keys.message(Rebind, serial)))
+            assert isinstance(rebind, Rebind)
+            held[rebind.party].append(rebind.credential)
+        return held
+
+    def board(self, round: Round) -> Board:
+        return Board(self.config, round, self.submission)
+
     def round(self, number: int) -> Round:
         stored = self.read(self.keys.round(number))
         if stored is None:
@@ -73,8 +90,20 @@ class View:
 
     def awaited(self, round: Round) -> list[int]:
         """Who is expected in the current phase and has not yet spoken."""
-        place = round.number, round.attempt, round.phase
-        return [p for p in round.expected if self.read(self.keys.submission(*place, p)) is None]
+        return [party for party in round.expected if not self.has_spoken(round, round.phase, party)]
+
+    def has_spoken(self, round: Round, phase: Phase, party: int) -> bool:
+        key = self.keys.submission(round.number, round.attempt, phase, party)
+        return self.read(key) is not None
+
+    def has_sent_chunks(self, round: Round, party: int) -> bool:
+        place = round.number, round.attempt, round.phase, party
+        keys = (self.keys.chunk(*place, index) for index in range(self.config.chunk_count))
+        return round.phase in (Phase.UPLOAD, Phase.RELEASE) and any(map(self.read, keys))
+
+    def vector_keys(self, through: int) -> tuple[str, str]:
+        """The first key of the vectors up to this round, and the first after them."""
+        return self.keys.vectors_from(0), self.keys.vectors_from(through + 1)
 
     def vector_chunk(self, round: Round, phase: Phase, sender: int, index: int) -> Elements:
         key = self.keys.vector(round.number, round.attempt, phase, sender, index)

@@ -2,7 +2,7 @@
 
 import secrets
 
-from dppfl.ledgers.sending import send
+from dppfl.ledgers.sending import Sender
 from dppfl.simulation.scheduler import Simulation
 from dppfl.suites.cpu import CpuBackend
 from dppfl_spec import ClientJoin, Config, Phase, Refusal, Transaction, serialize
@@ -29,7 +29,7 @@ class Scene:
 
     def open_round(self):
         opening = plan_for(self.config).opening(self.config)
-        send(self.ledger, self.credentials[self.config.coordinator], opening)
+        Sender(self.ledger, self.credentials[self.config.coordinator], self.config).send(opening)
         return self
 
     def join(self, key=BASE_POINT):

@@ -4,24 +4,11 @@ from dppfl.protocol.v1.contract import transitions
 from dppfl.protocol.v1.contract.call import Call
 from dppfl.protocol.v1.contract.summing import sum_chunk
 from dppfl.protocol.v1.view import View
-from dppfl_spec import (
-    ClientJoin,
-    Close,
-    Code,
-    Control,
-    Decline,
-    Finding,
-    Outcome,
-    Phase,
-    Refusal,
-    Round,
-    Sum,
-    Upload,
-    Verdict,
-)
+from dppfl_spec import Code, Finding, Outcome, Phase, Refusal, Round
+from dppfl_spec.v1.messages import Advance, ClientJoin, Close, Decline, Sum, Upload, Verdict
 
 
-def apply(call: Call, message: Control) -> None:
+def apply(call: Call, message: Close | Sum | Advance) -> None:
     round = call.view.round(message.round)
     if round.phase is Phase.DONE:
         raise Refusal(Code.WRONG_PHASE, f"round {round.number} is over")

@@ -1,39 +1,27 @@
 """The checks that every transaction passes, in their specified order."""
 
-from dppfl.ledgers.interface import Store
+from typing import assert_never
+
+from dppfl.protocol.interface import Store
 from dppfl.protocol.v1.contract import control, lifecycle
 from dppfl.protocol.v1.contract.call import Call
 from dppfl.protocol.v1.contract.submissions import check_submission
 from dppfl.protocol.v1.keys import Keys
 from dppfl.protocol.v1.view import View
-from dppfl_spec import (
-    Chunk,
-    Code,
-    Config,
-    Control,
-    Create,
-    Message,
-    Receipt,
-    Refusal,
-    Submission,
-    TaskMessage,
-    Transaction,
-    chunk_digest,
-    hash_fields,
-    parse,
-    parse_elements,
-)
+from dppfl_spec import Code, Config, Message, Receipt, Refusal, Transaction, parse_elements
+from dppfl_spec.v1 import messages as m
+from dppfl_spec.v1.hashing import chunk_digest, hash_fields
+from dppfl_spec.v1.wire import WIRE_FORM
 
 _DUPLICATE = Receipt(duplicate=True, changes=hash_fields("changes"))
 
 
 def execute(store: Store, transaction: Transaction) -> Receipt:
     """Run one transaction against a store. A `Refusal` comes before any write."""
-    message = parse(transaction.message)
-    if isinstance(message, Create):
+    message = WIRE_FORM.parse(transaction.message)
+    if isinstance(message, m.Create):
         call = _creation(message, transaction.credential)
     else:
-        assert isinstance(message, TaskMessage)
         view = View(store.get, message.task)
         call = Call(view, _enrolled(view.party(transaction.credential)))
     keys, role = call.view.keys, call.view.config.role(call.sender)
@@ -48,22 +36,38 @@ def execute(store: Store, transaction: Transaction) -> Receipt:
     if earlier is not None:
         raise Refusal(Code.CONFLICT, f"a different {type(message).__name__} came first")
 
-    if isinstance(message, Submission):
-        check_submission(call.view, call.sender, message)
-    elif isinstance(message, Control):
-        control.apply(call, message)
-    else:
-        lifecycle.apply(call, message)
-
+    _apply(call, message)
     store.put(slot, transaction.message)
-    if isinstance(message, Chunk):
+    if isinstance(message, m.Chunk):
         store.put(keys.payload(message, call.sender), transaction.payload)
     for key, value in call.writes.items():
         store.put(key, value)
     return Receipt(duplicate=False, changes=hash_fields("changes", *call.changes))
 
 
-def _creation(message: Create, credential: bytes) -> Call:
+def _apply(call: Call, message: m.AnyMessage) -> None:
+    match message:
+        case m.Create():
+            lifecycle.create(call, message)
+        case m.OpenRound():
+            lifecycle.open_round(call, message)
+        case m.Abandon():
+            lifecycle.abandon(call, message)
+        case m.Resume():
+            lifecycle.resume(call, message)
+        case m.Rebind():
+            lifecycle.rebind(call, message)
+        case m.End():
+            lifecycle.end(call)
+        case m.Close() | m.Sum() | m.Advance():
+            control.apply(call, message)
+        case m.Submission():
+            check_submission(call.view, call.sender, message)
+        case _:
+            assert_never(message)
+
+
+def _creation(message: m.Create, credential: bytes) -> Call:
     """The task is not stored yet, so its view and its roster come from the message."""
     config = message.config
     roster = {known: party for party, known in enumerate(message.credentials)}
@@ -80,7 +84,7 @@ def _enrolled(party: int | None) -> int:
 
 
 def _check_payload(config: Config, message: Message, payload: bytes) -> None:
-    if isinstance(message, Chunk):
+    if isinstance(message, m.Chunk):
         if message.index >= config.chunk_count:
             raise Refusal(Code.BAD_CHUNK, f"a vector has {config.chunk_count} chunks")
         elements = min(config.chunk_size, config.parameters - message.index * config.chunk_size)

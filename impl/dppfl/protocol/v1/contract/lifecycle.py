@@ -4,41 +4,11 @@ from dppfl.protocol.v1.contract import transitions
 from dppfl.protocol.v1.contract.call import Call
 from dppfl.protocol.v1.contract.submissions import ascends
 from dppfl.protocol.v1.view import UNBOUND
-from dppfl_spec import (
-    Abandon,
-    Code,
-    Create,
-    Message,
-    OpenRound,
-    Outcome,
-    Phase,
-    Rebind,
-    Refusal,
-    Resume,
-    Status,
-    Task,
-)
+from dppfl_spec import Code, Outcome, Phase, Refusal, Status, Task
+from dppfl_spec.v1.messages import Abandon, Create, OpenRound, Rebind, Resume
 
 
-def apply(call: Call, message: Message) -> None:
-    if isinstance(message, Create):
-        return _create(call, message)
-    task = call.view.task()
-    if isinstance(message, Abandon):
-        return _abandon(call, task, message)
-    if task.status is Status.ENDED:
-        raise Refusal(Code.TASK_ENDED, "the task has ended")
-    if isinstance(message, OpenRound):
-        return _open_round(call, task, message)
-    if isinstance(message, Resume):
-        return _resume(call, task, message)
-    if isinstance(message, Rebind):
-        return _rebind(call, task, message)
-    _refuse_if_running(task)
-    return call.publish_task(task.model_copy(update={"status": Status.ENDED}))
-
-
-def _create(call: Call, message: Create) -> None:
+def create(call: Call, message: Create) -> None:
     call.writes[call.view.keys.config] = message.config.to_bytes()
     for party, credential in enumerate(message.credentials):
         _bind(call, party, credential)
@@ -55,8 +25,20 @@ def _refuse_if_running(task: Task) -> None:
         raise Refusal(Code.ROUND_RUNNING, f"round {task.rounds} is still running")
 
 
-def _open_round(call: Call, task: Task, message: OpenRound) -> None:
-    config, invited = call.view.config, message.invited
+def _unended(call: Call) -> Task:
+    task = call.view.task()
+    if task.status is Status.ENDED:
+        raise Refusal(Code.TASK_ENDED, "the task has ended")
+    return task
+
+
+def end(call: Call) -> None:
+    _refuse_if_running(task := _unended(call))
+    call.publish_task(task.model_copy(update={"status": Status.ENDED}))
+
+
+def open_round(call: Call, message: OpenRound) -> None:
+    config, task, invited = call.view.config, _unended(call), message.invited
     transitions.refuse_if_halted(task)
     _refuse_if_running(task)
     if message.round != task.rounds + 1:
@@ -70,15 +52,16 @@ def _open_round(call: Call, task: Task, message: OpenRound) -> None:
     call.publish_round(transitions.new_round(config, message))
 
 
-def _abandon(call: Call, task: Task, message: Abandon) -> None:
-    round = call.view.round(message.round)
+def abandon(call: Call, message: Abandon) -> None:
+    task, round = call.view.task(), call.view.round(message.round)
     if round.phase is Phase.DONE:
         raise Refusal(Code.WRONG_PHASE, f"round {round.number} is over")
     call.publish_task(transitions.settle(call.view.config, task, Outcome.ABANDONED))
     call.publish_round(transitions.finish(round, Outcome.ABANDONED))
 
 
-def _resume(call: Call, task: Task, message: Resume) -> None:
+def resume(call: Call, message: Resume) -> None:
+    task = _unended(call)
     if task.status in (Status.READY, Status.RUNNING):
         raise Refusal(Code.NOT_HALTED, "the task is not halted")
     if message.round != task.rounds:
@@ -86,8 +69,8 @@ def _resume(call: Call, task: Task, message: Resume) -> None:
     call.publish_task(task.model_copy(update={"status": Status.READY, "failed_in_a_row": 0}))
 
 
-def _rebind(call: Call, task: Task, message: Rebind) -> None:
-    view = call.view
+def rebind(call: Call, message: Rebind) -> None:
+    view, task = call.view, _unended(call)
     if message.serial != task.rebinds:
         raise Refusal(Code.WRONG_SERIAL, f"the next serial is {task.rebinds}")
     if message.party not in view.config.parties:

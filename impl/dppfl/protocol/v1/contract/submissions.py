@@ -3,55 +3,46 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import assert_never
 
 from dppfl.protocol.v1.recovery import recovery_for
 from dppfl.protocol.v1.view import View
 from dppfl.suites.envelopes import check_key
-from dppfl_spec import (
-    Chunk,
-    ClientJoin,
-    Code,
-    Config,
-    Deal,
-    MemberJoin,
-    Open,
-    Recover,
-    Refusal,
-    Release,
-    Round,
-    Submission,
-    Upload,
-    Verdict,
-    parse,
-)
+from dppfl_spec import Code, Config, Refusal, Round, parse
 from dppfl_spec.constants import ENVELOPE_OVERHEAD, SEED_BYTES
+from dppfl_spec.v1 import messages as m
 
 
 def ascends(values: Sequence[int]) -> bool:
     return all(earlier < later for earlier, later in pairwise(values))
 
 
-def check_submission(view: View, sender: int, message: Submission) -> None:
+def check_submission(view: View, sender: int, message: m.AnySubmission) -> None:
     config, round = view.config, view.round(message.round)
     _check_timing(round, sender, message)
-    if isinstance(message, ClientJoin | MemberJoin):
-        check_key(message.key)
-    if isinstance(message, ClientJoin):
-        _check_willingness(config, sender, message)
-    elif isinstance(message, Deal | Open | Recover):
-        _check_shape(config, round, sender, message)
-    elif isinstance(message, Upload | Release):
-        _check_manifest(view, sender, message)
-        most = config.validation_size if config.is_scored(round.number) else 0
-        if isinstance(message, Upload) and message.correct > most:
-            raise Refusal(Code.BAD_COUNT, f"this round's validation count is at most {most}")
-    elif isinstance(message, Verdict) and not (
-        ascends(message.named) and set(message.named) <= set(round.included)
-    ):
-        raise Refusal(Code.BAD_VERDICT, "name included clients, in ascending order")
+    match message:
+        case m.MemberJoin():
+            check_key(message.key)
+        case m.ClientJoin():
+            check_key(message.key)
+            _check_willingness(config, sender, message)
+        case m.Deal() | m.Open() | m.Recover():
+            _check_shape(config, round, sender, message)
+        case m.Upload() | m.Release():
+            _check_manifest(view, sender, message)
+            most = config.validation_size if config.is_scored(round.number) else 0
+            if isinstance(message, m.Upload) and message.correct > most:
+                raise Refusal(Code.BAD_COUNT, f"this round's validation count is at most {most}")
+        case m.Verdict():
+            if not (ascends(message.named) and set(message.named) <= set(round.included)):
+                raise Refusal(Code.BAD_VERDICT, "name included clients, in ascending order")
+        case m.UploadChunk() | m.ReleaseChunk() | m.Decline():
+            pass
+        case _:
+            assert_never(message)
 
 
-def _check_timing(round: Round, sender: int, message: Submission) -> None:
+def _check_timing(round: Round, sender: int, message: m.Submission) -> None:
     if message.attempt != round.attempt:
         raise Refusal(Code.WRONG_ATTEMPT, f"round {round.number} is at attempt {round.attempt}")
     if message.PHASE is not round.phase:
@@ -63,7 +54,7 @@ def _check_timing(round: Round, sender: int, message: Submission) -> None:
         raise Refusal(Code.NOT_EXPECTED, f"party {sender} has no part in this {round.phase}")
 
 
-def _check_willingness(config: Config, sender: int, message: ClientJoin) -> None:
+def _check_willingness(config: Config, sender: int, message: m.ClientJoin) -> None:
     row = message.willingness
     if not ascends([entry.client for entry in row]) or any(
         entry.client == sender or entry.client not in config.clients or entry.level > 2
@@ -72,13 +63,15 @@ def _check_willingness(config: Config, sender: int, message: ClientJoin) -> None
         raise Refusal(Code.BAD_WILLINGNESS, "name other clients in order, each with 0, 1 or 2")
 
 
-def _check_shape(config: Config, round: Round, sender: int, message: Deal | Open | Recover) -> None:
+def _check_shape(
+    config: Config, round: Round, sender: int, message: m.Deal | m.Open | m.Recover
+) -> None:
     recovery = recovery_for(config)
     count, size = len(round.members), recovery.escrow_bytes
-    if isinstance(message, Recover):
+    if isinstance(message, m.Recover):
         count, size = count - 1, size * len(round.missing)
     fits = _fits(message.to_members, count, size)
-    if isinstance(message, Deal):
+    if isinstance(message, m.Deal):
         group = next(group for group in round.groups if sender in group)
         fits &= _fits(message.to_partners, len(group) - 1, SEED_BYTES)
         fits &= len(message.commitments) == recovery.commitment_count
@@ -90,12 +83,12 @@ def _fits(envelopes: Sequence[bytes], count: int, size: int) -> bool:
     return len(envelopes) == count and all(len(e) == size + ENVELOPE_OVERHEAD for e in envelopes)
 
 
-def _check_manifest(view: View, sender: int, message: Upload | Release) -> None:
+def _check_manifest(view: View, sender: int, message: m.Upload | m.Release) -> None:
     if len(message.manifest) != view.config.chunk_count:
         raise Refusal(Code.BAD_SHAPE, f"a vector has {view.config.chunk_count} chunks")
     for index, digest in enumerate(message.manifest):
         key = view.keys.chunk(message.round, message.attempt, message.PHASE, sender, index)
         stored = view.read(key)
         chunk = stored and parse(stored)
-        if not isinstance(chunk, Chunk) or chunk.digest != digest:
+        if not isinstance(chunk, m.Chunk) or chunk.digest != digest:
             raise Refusal(Code.INCOMPLETE, f"chunk {index} is not on the ledger with this digest")

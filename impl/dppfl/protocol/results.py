@@ -1,4 +1,4 @@
-"""What a finished round means for the model."""
+"""Fixed point: how an update enters a round, and what the finished round means for the model."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from dppfl.protocol.v1.view import View
-from dppfl.suites.backend import Elements
+from dppfl.protocol.interface import TaskView
+from dppfl.suites.backend import Elements, Encoding
 from dppfl_spec import MODULUS, Config, Outcome, Phase, Round, Task
 
 _COARSE_FACTOR = 10
+
+
+def encoding_for(config: Config, round: Round, client: int) -> Encoding:
+    return Encoding(config.fraction_bits, config.bound, config.weights[client] / round.max_weight)
 
 
 def decode_mean(
@@ -26,7 +30,7 @@ def decode_mean(
     return mean
 
 
-def read_mean(view: View, round: Round) -> NDArray[np.float64] | None:
+def read_mean(view: TaskView, round: Round) -> NDArray[np.float64] | None:
     """The weighted mean of a finished round, or None if the round applied nothing."""
     if round.outcome is not Outcome.APPLIED:
         return None

@@ -1,0 +1,76 @@
+"""How dppfl opens any SQLite file: durable, with its kind and its format's version stated."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from dppfl.errors import DppflError, InputError
+
+
+class Database:
+    NAME: ClassVar[str]
+    APPLICATION_ID: ClassVar[bytes]
+    FORMAT_VERSION: ClassVar[int]
+    SETTINGS: ClassVar[Sequence[str]]
+    """Pragmas for each connection."""
+    FILE_SETTINGS: ClassVar[Sequence[str]] = ()
+    """Pragmas that a new file keeps."""
+    TABLES: ClassVar[Sequence[str]]
+
+    def __init__(self, path: Path, lock_wait: float, *, create: bool) -> None:
+        self._path = path
+        with self._errors():
+            self._db = sqlite3.connect(path, timeout=lock_wait, isolation_level=None)
+            try:
+                self._prepare(create)
+            except Exception:
+                self._db.close()
+                raise
+
+    def _prepare(self, create: bool) -> None:
+        application = int.from_bytes(self.APPLICATION_ID, "big")
+        self._set("synchronous = FULL", *self.SETTINGS)
+        if create and self._is_blank():
+            self._set(*self.FILE_SETTINGS)
+            with self._transaction("BEGIN IMMEDIATE"):
+                if self._is_blank():
+                    for table in self.TABLES:
+                        self._db.execute(f"CREATE TABLE {table} STRICT")
+                    self._set(f"application_id = {application}")
+                    self._set(f"user_version = {self.FORMAT_VERSION}")
+        if self._db.execute("PRAGMA application_id").fetchone() != (application,):
+            raise InputError(f"{self._path} is not a dppfl {self.NAME}")
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > self.FORMAT_VERSION:
+            raise InputError(
+                f"{self._path} has {self.NAME.split()[-1]} format {version}, and this release "
+                f"reads {self.FORMAT_VERSION}: upgrade dppfl"
+            )
+
+    def _set(self, *pragmas: str) -> None:
+        for pragma in pragmas:
+            self._db.execute(f"PRAGMA {pragma}")
+
+    def _is_blank(self) -> bool:
+        return self._db.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+                raise DppflError(f"another process is using {self._path}") from None
+            raise DppflError(f"{self._path}: {error}") from None
+
+    @contextmanager
+    def _transaction(self, begin: str = "BEGIN EXCLUSIVE") -> Iterator[None]:
+        with self._errors():
+            self._db.execute(begin)
+            with self._db:
+                yield
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,37 @@
+"""The table of protocol versions, and which one a message or a task belongs to."""
+
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from typing import cast
+
+from dppfl.protocol.interface import Read, Store, TaskView, Version
+from dppfl_spec import Code, Config, Receipt, Refusal, Transaction
+from dppfl_spec.wire import version_of
+
+VERSIONS = {
+    1: "dppfl.protocol.v1.version",
+}
+"""For each first byte of a message, the module whose `VERSION` reads it."""
+
+
+@cache
+def _load(number: int) -> Version:
+    """On first use, since the kernels take a second to load."""
+    return cast(Version, import_module(VERSIONS[number]).VERSION)
+
+
+def version_for(config: Config) -> Version:
+    return next(each for each in map(_load, VERSIONS) if type(config) is each.config_type)
+
+
+def execute(store: Store, transaction: Transaction) -> Receipt:
+    """Run one transaction against a store. A `Refusal` comes before any write."""
+    return _load(version_of(transaction.message, VERSIONS)).execute(store, transaction)
+
+
+def view_of(read: Read, task_id: bytes) -> TaskView:
+    for version in map(_load, VERSIONS):
+        with suppress(Refusal):
+            return version.view(read, task_id)
+    raise Refusal(Code.UNKNOWN_TASK, f"the ledger has no task {task_id.hex()}")
