@@ -19,7 +19,7 @@ _MODULES_OF_EXTRA = {
 
 def require_extra(extra: str) -> None:
     """Say what to install before an import fails with a traceback."""
-    for module in _MODULES_OF_EXTRA[extra]:
+    for module in _MODULES_OF_EXTRA.get(extra, ()):
         if find_spec(module) is None:
             raise InputError(
                 f"{module} is not installed: run pip install '.[{extra}]' in dppfl's source folder"

@@ -1,6 +1,8 @@
 """From a task file to its ledger, as one party or as an onlooker."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from dppfl.deployment.taskfile import (
@@ -11,9 +13,9 @@ from dppfl.deployment.taskfile import (
     read_task_file,
 )
 from dppfl.deployment.waiting import PatientLedger
-from dppfl.errors import DppflError, InputError, require_extra
-from dppfl.ledgers.embedded.blocks import credential_of
-from dppfl.ledgers.interface import Ledger
+from dppfl.errors import DppflError, InputError
+from dppfl.ledgers import open_ledger
+from dppfl.ledgers.interface import Address, Ledger, LedgerAway
 from dppfl.ledgers.sending import Sender
 from dppfl.party.folder import read_key
 from dppfl.party.step import log
@@ -22,18 +24,6 @@ from dppfl.protocol.versions import view_of
 from dppfl_spec import Refusal, Role
 
 _NAMES_SHOWN = 10
-
-
-def connect_fabric(connection: Path, patience: float = 0) -> tuple[Ledger, bytes]:
-    """The ledger behind a connection file, and the credential of the one identity in it."""
-    require_extra("fabric")
-    from dppfl.ledgers.fabric import FabricLedger, Unavailable
-
-    ledger = FabricLedger.connect(connection)
-    if len(ledger.credentials) != 1:
-        ledger.close()
-        raise InputError(f"{connection} must name one identity, the party's own")
-    return PatientLedger(ledger, Unavailable, patience), ledger.credentials[0]
 
 
 class Link:
@@ -52,23 +42,13 @@ class Link:
         self.task = read_task_file(task_file)
         self.config = config_of(self.task, task_file)
         self.names = [party.name for party in self.task.roster]
-        self.ledger: Ledger
-        if self.task.ledger == "fabric":
-            if connection is None:
-                raise InputError(f"{task_file} runs on Fabric: give the party's connection file")
-            self.ledger, self.credential = connect_fabric(connection, patience)
-            return
-        if connection is not None:
-            raise InputError(f"{task_file} runs on the embedded ledger, which needs no connection")
-        keys = [] if folder is None else [read_key(folder)]
-        self.credential = credential_of(keys[0]) if keys else b""
-        file = task_file.parent / self.task.ledger_file
-        if not create and not file.exists():
-            raise InputError(f"there is no ledger at {file}: `dppfl task create` makes it")
-        # Its kernels take a second to load, which a wrong task file should not wait for.
-        from dppfl.ledgers.embedded.ledger import EmbeddedLedger
-
-        self.ledger = EmbeddedLedger.open(file, keys, create=create)
+        address = Address(self.task.ledger, task_file.parent / self.task.ledger_file, connection)
+        signers = [] if folder is None else [partial(read_key, folder)]
+        self._closing = ExitStack()
+        opened = self._closing.enter_context(open_ledger(address, signers, create=create))
+        self.ledger: Ledger = PatientLedger(opened.ledger, LedgerAway, patience)
+        self.credential = opened.credentials[0] if opened.credentials else b""
+        self.prune = opened.prune
 
     @property
     def sender(self) -> Sender:
@@ -126,4 +106,4 @@ class Link:
         return ", ".join(names[:_NAMES_SHOWN]) + more
 
     def close(self) -> None:
-        self.ledger.close()
+        self._closing.close()

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dppfl.deployment.runner import OVERTAKEN, FinishedRound, Runner
 from dppfl.deployment.waiting import polls
 from dppfl.errors import InputError
-from dppfl.ledgers.embedded.ledger import EmbeddedLedger
 from dppfl.party.step import log
 from dppfl_spec import Code, OpenRound, Phase, Refusal, Role, Round, Status
 
@@ -39,9 +38,8 @@ class CoordinatorRunner(Runner):
         while round.phase is not Phase.DONE:
             round = self._see_through(round)
         self._report(round)
-        ledger = self._link.ledger
-        if keep_rounds is not None and isinstance(ledger, EmbeddedLedger):
-            ledger.prune(round.task, keep_rounds)
+        if keep_rounds is not None:
+            self._link.prune(round.task, keep_rounds)
         return self._finished(round)
 
     def _may_open(self, status: Status) -> bool:

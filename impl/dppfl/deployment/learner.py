@@ -11,7 +11,6 @@ import torch
 from torch import nn
 from torch.utils.data import ConcatDataset
 
-from dppfl.deployment.checkpoints import read_checkpoint, write_checkpoint
 from dppfl.deployment.client import Values
 from dppfl.deployment.runner import FinishedRound, Runner
 from dppfl.deployment.taskfile import TaskFile, Training, config_of, read_task_file
@@ -24,8 +23,11 @@ from dppfl.learning.local import LocalTrainer
 from dppfl.learning.modules import initial_state, load_module, serialize_module
 from dppfl.learning.sources import build_model
 from dppfl.party.step import log
+from dppfl.runs.checkpoints import read_checkpoint, write_checkpoint
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.state import ModelState
+
+_CATCH_UP = "delete it, and the party catches up from the ledger"
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class Learner:
         tag = runner.task_id.hex()[:16]
         checkpoint = folder / f"checkpoint-{tag}.safetensors"
         model_file = folder / f"model-{tag}.safetensors"
-        behind, self.state = read_checkpoint(checkpoint, self.state)
+        behind, self.state, _ = read_checkpoint(checkpoint, self.state, _CATCH_UP)
         # Data that the model cannot take should fail now, and not after the last round.
         self._accuracy(test)
         number = behind

@@ -1,9 +1,21 @@
 """What parties ask of a ledger."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeAlias
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from dppfl.errors import DppflError
 from dppfl_spec import Receipt, Refusal, Transaction
+
+Signers: TypeAlias = Sequence[Callable[[], Ed25519PrivateKey]]
+"""Where each party's key comes from. A ledger with identities of its own only counts them."""
+
+
+class LedgerAway(DppflError):
+    """No final answer came in time. The request may yet commit; sending it again is safe."""
 
 
 class Ledger(Protocol):
@@ -20,3 +32,21 @@ class Ledger(Protocol):
         """A committed value, no older than this connection's last `submit`."""
 
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Address:
+    name: str
+    file: Path
+    """The embedded ledger's. Another ledger keeps whatever it needs beside it."""
+    connection: Path | None = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    ledger: Ledger
+    credentials: Sequence[bytes]
+    """How a roster names each signer."""
+    keep_record: Callable[[], tuple[int, bytes]]
+    """Leave what an audit needs at the address. Gives the count of blocks and the last digest."""
+    prune: Callable[[bytes, int], None] = lambda task_id, keep_rounds: None

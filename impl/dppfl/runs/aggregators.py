@@ -1,14 +1,16 @@
-"""Where a run's rounds are summed: in the clear, on the embedded ledger, or on Fabric."""
+"""Where a run's rounds are summed: in the clear, or on a ledger."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from dppfl.ledgers.embedded.blocks import credential_of
-from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.ledgers import open_ledger
+from dppfl.ledgers.interface import Address, Opened
 from dppfl.protocol.results import RoundResult
 from dppfl.runs.folder import RunFolder
 from dppfl.runs.settings import Settings
@@ -20,9 +22,6 @@ from dppfl.suites.storage_hashes import hash_fields
 from dppfl_spec import Config, Task
 from dppfl_spec.records import u32
 
-if TYPE_CHECKING:
-    from dppfl.ledgers.fabric import FabricLedger
-
 
 class Aggregator(Protocol):
     def run_round(self, plan: RoundPlan, task: Task) -> RoundResult:
@@ -32,59 +31,37 @@ class Aggregator(Protocol):
         """End the task, and give the ledger's count of blocks and the last one's digest."""
 
 
+@dataclass(frozen=True)
 class _Plain:
-    def __init__(self, config: Config, backend: Backend) -> None:
-        self._config = config
-        self._backend = backend
+    config: Config
+    backend: Backend
 
     def run_round(self, plan: RoundPlan, task: Task) -> RoundResult:
-        return plain_round(self._config, task, plan, self._backend)
+        return plain_round(self.config, task, plan, self.backend)
 
     def end(self) -> None:
         return None
 
 
-class _Embedded:
-    def __init__(
-        self, simulation: Simulation, ledger: EmbeddedLedger, folder: RunFolder, keep_rounds: int
-    ) -> None:
-        self._simulation = simulation
-        self._ledger = ledger
-        self._folder = folder
-        self._keep_rounds = keep_rounds
+@dataclass(frozen=True)
+class _Secure:
+    simulation: Simulation
+    opened: Opened
+    folder: RunFolder
+    keep_rounds: int
 
     def run_round(self, plan: RoundPlan, task: Task) -> RoundResult:
-        result = _play(self._simulation, self._folder, plan)
-        self._ledger.prune(self._simulation.view.task_id, self._keep_rounds)
+        name = f"round-{plan.number}"
+        result = self.simulation.run_round(plan, self.folder.secret(name))
+        # Playing a finished round again only reads it, so its secret is of no more use.
+        self.folder.erase_secret(name)
+        self.opened.prune(result.round.task, self.keep_rounds)
+        self.opened.keep_record()
         return result
 
     def end(self) -> tuple[int, bytes]:
-        self._simulation.end()
-        return self._ledger.head()
-
-
-class _Fabric:
-    def __init__(self, simulation: Simulation, ledger: "FabricLedger", folder: RunFolder) -> None:
-        self._simulation = simulation
-        self._ledger = ledger
-        self._folder = folder
-
-    def run_round(self, plan: RoundPlan, task: Task) -> RoundResult:
-        result = _play(self._simulation, self._folder, plan)
-        self._ledger.keep_blocks(self._folder.fabric_blocks)
-        return result
-
-    def end(self) -> tuple[int, bytes]:
-        self._simulation.end()
-        return self._ledger.keep_blocks(self._folder.fabric_blocks)
-
-
-def _play(simulation: Simulation, folder: RunFolder, plan: RoundPlan) -> RoundResult:
-    name = f"round-{plan.number}"
-    result = simulation.run_round(plan, folder.secret(name))
-    # Playing a finished round again only reads it, so its secret is of no more use.
-    folder.erase_secret(name)
-    return result
+        self.simulation.end()
+        return self.opened.keep_record()
 
 
 @contextmanager
@@ -94,20 +71,14 @@ def open_aggregator(
     """`network` is an existing Fabric network. Without one, the run has its own."""
     if settings.aggregation == "plain":
         yield _Plain(config, backend)
-    elif settings.ledger == "fabric":
-        from dppfl.ledgers.fabric import open_ledger
+        return
 
-        with open_ledger(network or folder.fabric_network, parties=len(config.parties)) as fabric:
-            credentials = fabric.credentials[: len(config.parties)]
-            yield _Fabric(Simulation(fabric, config, credentials, backend), fabric, folder)
-    else:
-        secret = folder.secret("signing")
-        keys = [
-            Ed25519PrivateKey.from_private_bytes(
-                hash_fields("simulated signer", secret, u32(party))
-            )
-            for party in config.parties
-        ]
-        with closing(EmbeddedLedger.open(folder.ledger, keys, create=True)) as ledger:
-            simulation = Simulation(ledger, config, list(map(credential_of, keys)), backend)
-            yield _Embedded(simulation, ledger, folder, settings.keep_rounds)
+    def key_of(party: int) -> Ed25519PrivateKey:
+        seed = hash_fields("simulated signer", folder.secret("signing"), u32(party))
+        return Ed25519PrivateKey.from_private_bytes(seed)
+
+    address = Address(settings.ledger, folder.ledger, network)
+    with open_ledger(address, [partial(key_of, p) for p in config.parties], create=True) as opened:
+        roster = opened.credentials[: len(config.parties)]
+        simulation = Simulation(opened.ledger, config, roster, backend)
+        yield _Secure(simulation, opened, folder, settings.keep_rounds)

@@ -6,16 +6,15 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-import safetensors.numpy
 from pydantic import BaseModel, ValidationError
 
 from dppfl.errors import DppflError, InputError
 from dppfl.files import PARTIAL, descriptor_of, write_synced, write_whole
+from dppfl.runs.checkpoints import read_checkpoint, write_checkpoint
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.records import FORMAT_VERSION, RoundMetrics, Setup, Summary
 from dppfl.runs.state import ModelState
@@ -43,7 +42,6 @@ class RunFolder:
         self.summary_file = path / "summary.json"
         self.ledger = path / "ledger.sqlite"
         self.fabric_blocks = path / "fabric.blocks"
-        self.fabric_network = path / "fabric"
         self._private = path / "private"
         self._checkpoint = self._private / "checkpoint.safetensors"
 
@@ -120,20 +118,13 @@ class RunFolder:
     def record_round(self, metrics: RoundMetrics, checkpoint: Checkpoint) -> None:
         """The checkpoint comes last, and is what makes the round count."""
         write_synced(self.metrics_file, "ab", metrics.model_dump_json().encode() + b"\n")
-        state = checkpoint.state
-        arrays = {
-            "values": state.values,
-            "moments": state.moments,
-            "steps": np.array([state.steps]),
-            "task": np.frombuffer(checkpoint.task.to_bytes(), np.uint8),
-        }
         self._private_folder()
-        write_whole(self._checkpoint, safetensors.numpy.save(arrays))
+        write_checkpoint(self._checkpoint, metrics.round, checkpoint.state, checkpoint.task)
 
     def rewind(self, start: Checkpoint) -> tuple[Checkpoint, list[RoundMetrics]]:
         """The last checkpoint, or else `start`, and the metrics up to it. Later ones are cut."""
-        checkpoint = self._read_checkpoint(start) if self._checkpoint.exists() else start
-        rounds = checkpoint.task.rounds
+        rounds, state, task = read_checkpoint(self._checkpoint, start.state, "start the run afresh")
+        checkpoint = Checkpoint(state, task or start.task)
         history = self.metrics()
         digests = [start.state.digest.hex(), *(metrics.model_digest for metrics in history)]
         if len(history) not in (rounds, rounds + 1) or (
@@ -143,17 +134,6 @@ class RunFolder:
         with self.metrics_file.open("ab") as file:
             file.truncate(sum(map(len, self._metric_lines()[:rounds])))
         return checkpoint, history[:rounds]
-
-    def _read_checkpoint(self, start: Checkpoint) -> Checkpoint:
-        try:
-            arrays = safetensors.numpy.load(self._checkpoint.read_bytes())
-            values, moments = arrays["values"].copy(), arrays["moments"]
-            state = replace(
-                start.state, values=values, moments=moments, steps=arrays["steps"].item()
-            )
-            return Checkpoint(state, Task.from_bytes(arrays["task"].tobytes()))
-        except (safetensors.SafetensorError, KeyError):
-            raise DppflError(f"{self._checkpoint} is damaged") from None
 
     def _metric_lines(self) -> list[bytes]:
         if not self.metrics_file.exists():

@@ -11,8 +11,8 @@ import safetensors.numpy
 
 from dppfl import ClientRunner, CoordinatorRunner, DppflError, InputError, MemberRunner
 from dppfl.deployment import learner
-from dppfl.deployment.checkpoints import read_checkpoint
 from dppfl.deployment.learner import Learner
+from dppfl.runs.checkpoints import read_checkpoint
 from dppfl_spec import Outcome
 from tests.impl.deployment.commands import dppfl, dppfl_json, error_of
 from tests.impl.deployment.threads import Site, background, results, table
@@ -160,7 +160,7 @@ def test_a_client_whose_optimiser_is_not_the_operators_stops_before_any_round(si
 
 
 def test_a_version_1_checkpoint_opens_on_a_version_1_task(sample):
-    rounds, state = read_checkpoint(SAMPLES / "party/checkpoint.safetensors", sample)
+    rounds, state, _ = read_checkpoint(SAMPLES / "party/checkpoint.safetensors", sample, "")
     assert (rounds, state.steps, state.digest.hex()) == (2, 1, CHECKPOINT_DIGEST)
 
 
@@ -172,4 +172,4 @@ def test_a_newer_or_damaged_checkpoint_is_refused(sample, tmp_path, key, error, 
     arrays = safetensors.numpy.load_file(SAMPLES / "party/checkpoint.safetensors")
     safetensors.numpy.save_file(arrays | {key: arrays[key] + 1}, tmp_path / "checkpoint")
     with pytest.raises(error, match=message):
-        read_checkpoint(tmp_path / "checkpoint", sample)
+        read_checkpoint(tmp_path / "checkpoint", sample, "delete it")

@@ -29,17 +29,16 @@ def keys(
     as_json: options.AsJson = False,
 ) -> None:
     """Make a party's folder and key, and print its credential. An existing key stays."""
+    from dppfl.ledgers import open_ledger
     from dppfl.ledgers.embedded.blocks import credential_of
+    from dppfl.ledgers.interface import Address
     from dppfl.party.folder import make_key, publish_credential
 
     if connection is None:
         credentials = {folder: credential_of(make_key(folder)) for folder in folders}
     elif len(folders) == 1:
-        from dppfl.deployment.connection import connect_fabric
-
-        ledger, credential = connect_fabric(connection)
-        ledger.close()
-        credentials = {folders[0]: credential}
+        with open_ledger(Address("fabric", folders[0], connection)) as fabric:
+            credentials = {folders[0]: fabric.credentials[0]}
     else:
         raise InputError("a connection file is one party's, so give one folder with it")
     for folder, credential in credentials.items():

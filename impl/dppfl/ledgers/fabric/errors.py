@@ -1,14 +1,15 @@
 """What can go wrong between a party and its peer."""
 
 from dppfl.errors import DppflError
+from dppfl.ledgers.interface import LedgerAway
 
 
 class FabricError(DppflError):
     """Fabric turned a request down. The message holds Fabric's own words."""
 
 
-class Unavailable(FabricError):
-    """No final answer came in time. The request may yet commit; sending it again is safe."""
+class Unavailable(FabricError, LedgerAway):
+    """The peer, the orderer or the chaincode did not answer in time."""
 
 
 class MissingHistory(FabricError):

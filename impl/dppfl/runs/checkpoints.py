@@ -1,0 +1,56 @@
+"""The latest model state of a party or a run. The ledger's aggregates can rebuild it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from dppfl.errors import DppflError, InputError
+from dppfl.files import write_whole
+from dppfl.runs.state import ModelState
+from dppfl_spec import Refusal, Task
+
+FORMAT_VERSION = 1
+
+
+def write_checkpoint(path: Path, rounds: int, state: ModelState, task: Task | None = None) -> None:
+    """A run also keeps its task, since with plain aggregation no ledger holds the reputations."""
+    arrays = {
+        "format": np.array([FORMAT_VERSION]),
+        "progress": np.array([rounds, state.steps]),
+        "digest": np.frombuffer(state.digest, np.uint8),
+        "values": state.values,
+        "moments": state.moments,
+    }
+    if task is not None:
+        arrays["task"] = np.frombuffer(task.to_bytes(), np.uint8)
+        arrays["steps"] = np.array([state.steps])
+    write_whole(path, safetensors.numpy.save(arrays))
+
+
+def read_checkpoint(
+    path: Path, initial: ModelState, advice: str
+) -> tuple[int, ModelState, Task | None]:
+    """How many rounds are behind, the state after them, and the task if it was kept."""
+    if not path.exists():
+        return 0, initial, None
+    try:
+        arrays = safetensors.numpy.load(path.read_bytes())
+        # The oldest run folders state no format, progress or digest.
+        version = arrays["format"].item() if "format" in arrays else FORMAT_VERSION
+        if version == FORMAT_VERSION:
+            task = Task.from_bytes(arrays["task"].tobytes()) if "task" in arrays else None
+            rounds, steps = (task.rounds, *arrays["steps"]) if task else arrays["progress"]
+            values, moments = arrays["values"].copy(), arrays["moments"]
+            state = replace(initial, values=values, moments=moments, steps=int(steps))
+            if (task and "digest" not in arrays) or state.digest == arrays["digest"].tobytes():
+                return int(rounds), state, task
+    except (safetensors.SafetensorError, Refusal, KeyError, TypeError, ValueError, OverflowError):
+        version = FORMAT_VERSION
+    if version == FORMAT_VERSION:
+        raise DppflError(f"{path} is damaged: {advice}")
+    raise InputError(
+        f"{path} has checkpoint format {version}, and this release reads "
+        f"{FORMAT_VERSION}: upgrade dppfl"
+    )
