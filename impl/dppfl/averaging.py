@@ -115,7 +115,7 @@ def _one_round(config: Config, updates: Sequence[Sequence[object]], backend: str
         EmbeddedLedger.in_memory(keys),
         config,
         list(map(credential_of, keys)),
-        select_backend(backend),
+        select_backend(backend, config.suite),
     )
     return simulation.run_round(RoundPlan(1, config.initial_model_digest, contribute))
 

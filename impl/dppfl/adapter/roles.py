@@ -1,13 +1,11 @@
 """The client, the member and the contract, one request at a time."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from dppfl.protocol.interface import Contribution
+from dppfl.protocol.interface import ClientInputs, Contribution, Read
 from dppfl.protocol.v1.attempt import Board
 from dppfl.protocol.v1.client import Client
-from dppfl.protocol.v1.contract import execute
+from dppfl.protocol.v1.contract.dispatch import execute
 from dppfl.protocol.v1.member import Member
 from dppfl.protocol.v1.view import View
 from dppfl.suites.backend import Backend
@@ -19,9 +17,8 @@ def offer_roles(adapter: ops.Adapter, backend: Backend) -> None:
     @adapter.offers(ops.CLIENT)
     def _client(given: ops.ClientInput) -> ops.RoleOutput:
         own = Contribution(np.frombuffer(given.update, "<f8"), given.correct)
-        client = Client(
-            given.index, given.seed, backend, given.model_digest, lambda: own, given.willingness
-        )
+        inputs = ClientInputs(given.model_digest, lambda: own, given.willingness)
+        client = Client(given.index, given.seed, backend, inputs)
         return ops.RoleOutput.of(client.step(_board(given)))
 
     @adapter.offers(ops.MEMBER)
@@ -68,7 +65,7 @@ def _contract(given: ops.ContractInput) -> ops.ContractOutput:
     return ops.ContractOutput(results=tuple(results))
 
 
-def observe(read: Callable[[str], bytes | None], task_id: bytes) -> ops.State:
+def observe(read: Read, task_id: bytes) -> ops.State:
     """The `state` of the `contract` operation, from any ledger's `read`."""
     try:
         view = View(read, task_id)

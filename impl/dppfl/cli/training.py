@@ -39,7 +39,7 @@ def run_command(
     elif resume:
         print(f"{out} holds no run yet, so one is started", file=sys.stderr)
     flags = {**asdict(Settings()), **stored, **given}
-    settings = Settings(**{field.name: flags[field.name] for field in fields(Settings)})  # type: ignore[arg-type]
+    settings = Settings(**{field.name: flags[field.name] for field in fields(Settings)})
     try:
         sources = TypeAdapter(Sources).validate_python(flags)
     except ValidationError as error:

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from dppfl.deployment.runner import FinishedRound, Speaker
 from dppfl.errors import InputError
 from dppfl.party.step import log
-from dppfl.protocol.interface import Contribution
-from dppfl.protocol.versions import version_for
+from dppfl.protocol.interface import ClientInputs, Contribution
 from dppfl_spec import Phase, Role, Round
 
 Values = NDArray[np.float32] | NDArray[np.float64]
@@ -41,7 +40,6 @@ class ClientRunner(Speaker):
         batches at each call, or that the owner accepts the risk.
         """
         row = self._row(willingness or {})
-        client = version_for(self._config).client
         attempt, own = 0, None
 
         def takes_part(round: Round) -> bool:
@@ -51,13 +49,10 @@ class ClientRunner(Speaker):
                 return False
             # Training comes before joining, so that a slow or diverged client costs no partner.
             if round.phase in (Phase.JOIN, Phase.UPLOAD) and round.attempt != attempt:
-                attempt, own = round.attempt, None
-                own = self._checked(round, update())
+                attempt, own = round.attempt, self._checked(round, update())
             return own is not None or round.phase is not Phase.JOIN
 
-        party = self._party(
-            lambda seed: client(self._index, seed, self._backend, model_digest, lambda: own, row)
-        )
+        party = self._party(ClientInputs(model_digest, lambda: own, row))
         party.takes_part = takes_part
         round = self._follow(number, party, model_digest)
         if party.role and (clipped := party.role.clipped):

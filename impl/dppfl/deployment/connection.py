@@ -5,17 +5,11 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from dppfl.deployment.taskfile import (
-    config_of,
-    credentials_of,
-    normal_name,
-    read_credential,
-    read_task_file,
-)
+from dppfl.deployment import taskfile
 from dppfl.deployment.waiting import PatientLedger
 from dppfl.errors import DppflError, InputError
 from dppfl.ledgers import open_ledger
-from dppfl.ledgers.interface import Address, Ledger, LedgerAway
+from dppfl.ledgers.interface import Address, Ledger
 from dppfl.ledgers.sending import Sender
 from dppfl.party.folder import read_key
 from dppfl.party.step import log
@@ -39,20 +33,17 @@ class Link:
         create: bool = False,
     ) -> None:
         self.path = task_file
-        self.task = read_task_file(task_file)
-        self.config = config_of(self.task, task_file)
+        self.task = taskfile.read_task_file(task_file)
+        self.config = taskfile.config_of(self.task, task_file)
         self.names = [party.name for party in self.task.roster]
         address = Address(self.task.ledger, task_file.parent / self.task.ledger_file, connection)
         signers = [] if folder is None else [partial(read_key, folder)]
-        self._closing = ExitStack()
-        opened = self._closing.enter_context(open_ledger(address, signers, create=create))
-        self.ledger: Ledger = PatientLedger(opened.ledger, LedgerAway, patience)
+        self.opened = ExitStack()
+        opened = self.opened.enter_context(open_ledger(address, signers, create=create))
+        self.ledger: Ledger = PatientLedger(opened.ledger, patience)
         self.credential = opened.credentials[0] if opened.credentials else b""
         self.prune = opened.prune
-
-    @property
-    def sender(self) -> Sender:
-        return Sender(self.ledger, self.credential, self.config)
+        self.sender = Sender(self.ledger, self.credential, self.config)
 
     def view(self) -> TaskView:
         try:
@@ -64,8 +55,8 @@ class Link:
             ) from None
         # The id does not cover the roster, so anybody could have created these settings first.
         # Today's operator proves nothing, since an impostor can rebind the role to the real one.
-        operator = self.task.operator
-        if view.credentials_held()[view.config.operator][0] != read_credential(operator, self.path):
+        operator, creator = self.task.operator, view.credentials_held()[view.config.operator][0]
+        if creator != taskfile.read_credential(operator, self.path):
             raise DppflError(
                 f"the task on the ledger was not created with the credential of {operator.name} "
                 f"in {self.path}: take no part in it, and ask the operator"
@@ -74,7 +65,7 @@ class Link:
 
     def check_roster(self, view: TaskView) -> None:
         """Each credential in the file must be its party's, or have been until a rebind."""
-        expected, held = credentials_of(self.task, self.path), view.credentials_held()
+        expected, held = taskfile.credentials_of(self.task, self.path), view.credentials_held()
         parties = self.config.parties
         if strangers := [party for party in parties if expected[party] not in held[party]]:
             raise DppflError(
@@ -96,9 +87,9 @@ class Link:
         return index
 
     def index_of(self, name: str) -> int:
-        if normal_name(name) not in self.names:
+        if taskfile.normal_name(name) not in self.names:
             raise InputError(f"{self.path} has no party called {name!r}")
-        return self.names.index(normal_name(name))
+        return self.names.index(taskfile.normal_name(name))
 
     def listed(self, parties: Iterable[int]) -> str:
         names = [self.names[party] for party in parties]
@@ -106,4 +97,4 @@ class Link:
         return ", ".join(names[:_NAMES_SHOWN]) + more
 
     def close(self) -> None:
-        self._closing.close()
+        self.opened.close()

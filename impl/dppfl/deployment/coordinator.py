@@ -7,7 +7,7 @@ from dppfl.deployment.runner import OVERTAKEN, FinishedRound, Runner
 from dppfl.deployment.waiting import polls
 from dppfl.errors import InputError
 from dppfl.party.step import log
-from dppfl_spec import Code, OpenRound, Phase, Refusal, Role, Round, Status
+from dppfl_spec import Code, OpenRound, Phase, Refusal, Role, Round
 
 
 class CoordinatorRunner(Runner):
@@ -41,9 +41,6 @@ class CoordinatorRunner(Runner):
         if keep_rounds is not None:
             self._link.prune(round.task, keep_rounds)
         return self._finished(round)
-
-    def _may_open(self, status: Status) -> bool:
-        return status is Status.READY
 
     def _open(self, number: int, model_digest: bytes, invited: Sequence[str] | None) -> None:
         config = self._config

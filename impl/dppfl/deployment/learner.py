@@ -71,7 +71,7 @@ def _beside(task_file: Path, name: str) -> str:
     return str(task_file.parent / name) if is_file else name
 
 
-def _initial(task: TaskFile, path: Path, *, create: bool) -> tuple[nn.Module, ModelState]:
+def initial_model(task: TaskFile, path: Path, *, create: bool) -> tuple[nn.Module, ModelState]:
     """The weights travel as a file, since one seed gives other weights on another machine."""
     training = _training_of(task, path)
     settings, file = training.settings(task.rounds), path.parent / training.initial_file
@@ -89,10 +89,6 @@ def _initial(task: TaskFile, path: Path, *, create: bool) -> tuple[nn.Module, Mo
         return module, initial_state(module, optimizer_for(settings))
 
 
-def make_initial_model(task: TaskFile, path: Path) -> ModelState:
-    return _initial(task, path, create=True)[1]
-
-
 def load_data(name: str, data_dir: Path | None, shard: str | None) -> tuple[Examples, Examples]:
     """The training and the test examples. With a shard K/N, the K-th of N parts of the first."""
     train, test = load_dataset(name, data_dir)
@@ -105,11 +101,13 @@ def load_data(name: str, data_dir: Path | None, shard: str | None) -> tuple[Exam
 
 
 class Learner:
+    _round = 0
+
     def __init__(self, task_file: Path, threads: int) -> None:
         torch.set_num_threads(threads)
         self._path, task = task_file, read_task_file(task_file)
         self._config, self._training = config_of(task, task_file), _training_of(task, task_file)
-        self._module, self.state = _initial(task, task_file, create=False)
+        self._module, self.state = initial_model(task, task_file, create=False)
         named = self._config.parameters, self._config.initial_model_digest
         if (len(self.state.values), self.state.digest) != named:
             raise InputError(
@@ -131,14 +129,12 @@ class Learner:
     def draws_fresh_batches(self, examples: Examples) -> bool:
         return not self._trainer.is_full_batch(examples)
 
-    def update(
-        self, number: int, examples: Examples, validation: Examples | None
-    ) -> tuple[Values, int] | None:
-        scored = validation if self._config.is_scored(number) else None
+    def update(self, examples: Examples, validation: Examples | None) -> tuple[Values, int] | None:
+        scored = validation if self._config.is_scored(self._round) else None
         with _users_code("the model fails on the data"):
             found = self._trainer.update(self.state, examples, secrets.randbits(63), scored)
         if found.not_finite is not None:
-            log.warning("round %d: sitting out, as %s is not finite", number, found.not_finite)
+            log.warning("round %d: sitting out: %s is not finite", self._round, found.not_finite)
             return None
         return found.vector.numpy(), found.correct
 
@@ -146,7 +142,7 @@ class Learner:
         self,
         runner: Runner,
         folder: Path,
-        play: Callable[[int], FinishedRound],
+        play: Callable[[int, bytes], FinishedRound],
         test: Examples | None,
     ) -> Summary:
         """Play each round after the checkpoint, and write the final model."""
@@ -158,7 +154,8 @@ class Learner:
         self._accuracy(test)
         number = behind
         for number in runner.rounds(behind + 1):
-            mean = play(number).mean
+            self._round = number
+            mean = play(number, self.state.digest).mean
             if mean is not None:
                 self.state = self.state.apply(mean)
             write_checkpoint(checkpoint, number, self.state)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from dppfl.deployment.runner import Speaker
-from dppfl.protocol.versions import version_for
 from dppfl_spec import Outcome, Role
 
 
@@ -19,6 +18,4 @@ class MemberRunner(Speaker):
 
     def play(self, number: int) -> Outcome:
         """Serve in a round until it is over."""
-        member = version_for(self._config).member
-        party = self._party(lambda seed: member(self._index, seed, self._backend))
-        return self._follow(number, party, None).outcome
+        return self._follow(number, self._party(), None).outcome

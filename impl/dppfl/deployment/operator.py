@@ -7,51 +7,42 @@ from dppfl.protocol.interface import TaskView
 from dppfl_spec import Abandon, Code, Create, End, Rebind, Refusal, Resume, Role, Status
 
 
-def create(link: Link) -> None:
-    credentials = credentials_of(link.task, link.path)
-    if link.credential != credentials[link.config.operator]:
-        raise InputError(f"the task is created with the key of {link.task.operator.name}")
-    try:
-        link.sender.send(Create(config=link.config, credentials=credentials))
-    except Refusal as refusal:
-        if refusal.code is not Code.CONFLICT:
-            raise
-        raise DppflError(
-            "a task with these settings is already on the ledger, with other credentials: give "
-            "this one another name, or if that task is yours, use `dppfl task rebind`"
-        ) from None
+class Operator(Link):
+    def create(self) -> None:
+        credentials = credentials_of(self.task, self.path)
+        if self.credential != credentials[self.config.operator]:
+            raise InputError(f"the task is created with the key of {self.task.operator.name}")
+        try:
+            self.sender.send(Create(config=self.config, credentials=credentials))
+        except Refusal as refusal:
+            if refusal.code is not Code.CONFLICT:
+                raise
+            raise DppflError(
+                "a task with these settings is already on the ledger, with other credentials: give "
+                "this one another name, or if that task is yours, use `dppfl task rebind`"
+            ) from None
 
+    def abandon(self, number: int) -> None:
+        if not 1 <= number <= self._own_view().task().rounds:
+            raise InputError(f"round {number} has not been opened")
+        self.sender.send(Abandon(task=self.config.task_id, round=number))
 
-def abandon(link: Link, number: int) -> None:
-    view = _as_operator(link)
-    if not 1 <= number <= view.task().rounds:
-        raise InputError(f"round {number} has not been opened")
-    link.sender.send(Abandon(task=view.task_id, round=number))
+    def resume(self) -> None:
+        self.sender.send(Resume(task=self.config.task_id, round=self._own_view().task().rounds))
 
+    def rebind(self, name: str, credential: bytes) -> None:
+        view, party = self._own_view(), self.index_of(name)
+        if view.credentials_held()[party][-1] != credential:
+            task, serial = view.task_id, view.task().rebinds
+            self.sender.send(Rebind(task=task, serial=serial, party=party, credential=credential))
 
-def resume(link: Link) -> None:
-    view = _as_operator(link)
-    link.sender.send(Resume(task=view.task_id, round=view.task().rounds))
+    def end(self) -> None:
+        if (task := self._own_view().task()).status is Status.RUNNING:
+            raise DppflError(
+                f"round {task.rounds} is running: stop the coordinator and abandon the round first"
+            )
+        self.sender.send(End(task=self.config.task_id))
 
-
-def rebind(link: Link, name: str, credential: bytes) -> None:
-    view, party = _as_operator(link), link.index_of(name)
-    if view.credentials_held()[party][-1] != credential:
-        serial = view.task().rebinds
-        message = Rebind(task=view.task_id, serial=serial, party=party, credential=credential)
-        link.sender.send(message)
-
-
-def end(link: Link) -> None:
-    view = _as_operator(link)
-    if (task := view.task()).status is Status.RUNNING:
-        raise DppflError(
-            f"round {task.rounds} is running: stop the coordinator and abandon the round first"
-        )
-    link.sender.send(End(task=view.task_id))
-
-
-def _as_operator(link: Link) -> TaskView:
-    view = link.view()
-    link.index_as(view, Role.OPERATOR)
-    return view
+    def _own_view(self) -> TaskView:
+        self.index_as(view := self.view(), Role.OPERATOR)
+        return view

@@ -1,7 +1,7 @@
 """What the client's, the member's and the coordinator's runners share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -16,10 +16,9 @@ from dppfl.errors import DppflError, InputError
 from dppfl.ledgers.sending import deliver
 from dppfl.party.step import Party, log
 from dppfl.party.store import PartyStore
-from dppfl.protocol import interface
+from dppfl.protocol.interface import ClientInputs
 from dppfl.protocol.results import error_bound, is_coarse, read_mean
 from dppfl.suites import select_backend
-from dppfl.suites.backend import Backend
 from dppfl_spec import Code, Outcome, Phase, Refusal, Role, Round, Status
 
 OVERTAKEN = frozenset(
@@ -68,17 +67,15 @@ class Runner:
 
         `patience` is for how many seconds a ledger that is away is tried.
         """
-        with ExitStack() as opened:
-            peer = None if connection is None else Path(connection)
-            self._link = Link(Path(task_file), Path(folder), peer, patience=patience)
-            opened.callback(self._link.close)
-            self._view = self._link.view()
-            self._link.check_roster(self._view)
-            self._config = self._view.config
-            self._index = self._link.index_as(self._view, self._ROLE)
-            self._store = PartyStore(Path(folder))
-            opened.callback(self._store.close)
-            self._opened = opened.pop_all()
+        peer = None if connection is None else Path(connection)
+        self._link = link = Link(Path(task_file), Path(folder), peer, patience=patience)
+        with link.opened:
+            self._view = link.view()
+            link.check_roster(self._view)
+            self._index = link.index_as(self._view, self._ROLE)
+            self._store = link.opened.enter_context(closing(PartyStore(Path(folder))))
+            self._opened = link.opened.pop_all()
+        self._config = self._view.config
         self.name = self._link.names[self._index]
         self.task_id = self._view.task_id
 
@@ -107,7 +104,8 @@ class Runner:
         while True:
             next(waits)
             task = self._view.task()
-            if task.rounds >= number or self._may_open(task.status):
+            may_open = self._ROLE is Role.COORDINATOR and task.status is Status.READY
+            if task.rounds >= number or may_open:
                 return True
             if task.status is Status.ENDED:
                 return False
@@ -120,9 +118,6 @@ class Runner:
             raise InputError(f"rounds count from 1, so there is no round {number}")
         if not self._wait_for(number):
             raise DppflError(f"the task was ended before round {number}")
-
-    def _may_open(self, status: Status) -> bool:
-        return False
 
     def _check_model(self, round: Round, model_digest: bytes) -> None:
         if round.model_digest != model_digest:
@@ -152,12 +147,9 @@ class Runner:
 class Speaker(Runner):
     """A party that has secrets, and something to say in a phase."""
 
-    @property
-    def _backend(self) -> Backend:
-        return select_backend("cpu", self._config.suite)
-
-    def _party(self, new_role: Callable[[bytes], interface.Role]) -> Party:
-        return Party(self._view, self._index, self._link.credential, self._store, new_role)
+    def _party(self, inputs: ClientInputs | None = None) -> Party:
+        backend = select_backend("cpu", self._config.suite)
+        return Party(self._view, self._index, self._link.credential, self._store, backend, inputs)
 
     def _follow(self, number: int, party: Party, model: bytes | None) -> Round:
         """Step in each phase until the round is over."""

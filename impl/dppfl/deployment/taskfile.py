@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from dppfl.errors import InputError
+from dppfl.ledgers import LEDGERS
 from dppfl.runs.settings import Settings
 from dppfl_spec import Config, Profile, Refusal
 
@@ -138,7 +139,7 @@ class TaskFile(_Table):
     version: Annotated[int, Field(ge=1)]
     name: _Name
     rounds: _Count
-    ledger: Annotated[Literal["embedded", "fabric"], BeforeValidator(_trimmed)]
+    ledger: Annotated[Literal[*LEDGERS], BeforeValidator(_trimmed)]  # type: ignore[valid-type]
     ledger_file: _Text = "ledger.db"
     join_timeout: _Seconds = 600.0
     phase_timeout: _Seconds = 120.0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from dppfl.ledgers.interface import Ledger
+from dppfl.ledgers.interface import Ledger, LedgerAway
 from dppfl.party.step import log
 from dppfl_spec import Receipt, Refusal, Transaction
 
@@ -31,11 +31,10 @@ def polls() -> Iterator[float]:
 
 
 class PatientLedger:
-    """Repeats a call that ends in `away`, for `patience` seconds. A repeat is a duplicate."""
+    """Repeats a call for `patience` seconds while the ledger is away. A repeat is a duplicate."""
 
-    def __init__(self, ledger: Ledger, away: type[Exception], patience: float) -> None:
+    def __init__(self, ledger: Ledger, patience: float) -> None:
         self._ledger = ledger
-        self._away = away
         self._patience = patience
 
     def submit(self, transactions: Iterable[Transaction]) -> list[Receipt | Refusal]:
@@ -44,15 +43,12 @@ class PatientLedger:
     def read(self, key: str) -> bytes | None:
         return self._insist(partial(self._ledger.read, key))
 
-    def close(self) -> None:
-        self._ledger.close()
-
     def _insist(self, call: Callable[[], _Result]) -> _Result:
         deadline = time.monotonic() + self._patience
         while True:
             try:
                 return call()
-            except self._away as error:
+            except LedgerAway as error:
                 if time.monotonic() >= deadline:
                     raise
                 log.warning("the ledger is away, trying again: %s", error)

@@ -128,7 +128,7 @@ def _run(
     initial = folder.initial_state(setup)
     config = setup.config(initial)
     checkpoint, history = folder.rewind(Checkpoint(initial, new_task(config)))
-    backend = select_backend(settings.backend)
+    backend = select_backend(settings.backend, config.suite)
     with open_aggregator(settings, config, backend, folder, network) as aggregator:
         while _goes_on(checkpoint, history, settings):
             checkpoint, metrics = play_round(federation, config, aggregator, checkpoint)

@@ -7,7 +7,7 @@ from dppfl.errors import require_extra
 from dppfl.ledgers.interface import Address, Opened, Signers
 
 LEDGERS = {
-    "embedded": "dppfl.ledgers.embedded.opening",
+    "embedded": "dppfl.ledgers.embedded.ledger",
     "fabric": "dppfl.ledgers.fabric.opening",
 }
 """For each name, or scheme of a URL, the module whose `open_at` opens such a ledger."""

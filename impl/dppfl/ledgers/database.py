@@ -32,9 +32,10 @@ class Database:
     def _prepare(self, create: bool) -> None:
         application = int.from_bytes(self.APPLICATION_ID, "big")
         self._set("synchronous = FULL", *self.SETTINGS)
-        if create and self._is_blank():
-            self._set(*self.FILE_SETTINGS)
-            with self._transaction("BEGIN IMMEDIATE"):
+        if create:
+            self._set(*self.FILE_SETTINGS if self._is_blank() else ())
+            # Under an exclusive locking mode, this also takes the lock for good.
+            with self._transaction():
                 if self._is_blank():
                     for table in self.TABLES:
                         self._db.execute(f"CREATE TABLE {table} STRICT")

@@ -31,8 +31,6 @@ class Ledger(Protocol):
     def read(self, key: str) -> bytes | None:
         """A committed value, no older than this connection's last `submit`."""
 
-    def close(self) -> None: ...
-
 
 @dataclass(frozen=True)
 class Address:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
-from dppfl.protocol.interface import Board, Role, TaskView
+from dppfl.protocol.interface import Board, ClientInputs, Role, TaskView
 from dppfl.protocol.versions import version_for
+from dppfl.suites.backend import Backend
 from dppfl_spec import Phase, Round, Transaction
 
 log = logging.getLogger("dppfl")
@@ -38,8 +39,9 @@ class Party:
     index: int
     credential: bytes
     outbox: Outbox
-    new_role: Callable[[bytes], Role]
-    """From an attempt's seed."""
+    backend: Backend
+    inputs: ClientInputs | None = None
+    """A member has none."""
     takes_part: Callable[[Round], bool] = lambda round: True
     """Asked just before the role acts."""
     role: Role | None = field(default=None, init=False)
@@ -52,17 +54,17 @@ class Party:
         return [Transaction(self.credential, *packet) for packet in packets]
 
     def _act(self, board: Board) -> list[Packet]:
-        round = board.round
+        round, version = board.round, version_for(self.view.config)
         if self.role is None or self._attempt != (round.number, round.attempt):
-            self.role = self.new_role(self.outbox.seed(round))
+            seat = self.index, self.outbox.seed(round), self.backend
+            self.role = version.client(*seat, self.inputs) if self.inputs else version.member(*seat)
             self._attempt = round.number, round.attempt
         if round.phase is not Phase.JOIN and not self._is_intact(board, self.role):
             log.warning("round %d: this folder lacks the attempt's state", round.number)
             return []
         if not self.takes_part(round):
             return []
-        serialize = version_for(self.view.config).serialize
-        packets = [(serialize(item.message), item.payload) for item in self.role.step(board)]
+        packets = [(version.serialize(out.message), out.payload) for out in self.role.step(board)]
         self.outbox.store(round, packets)
         return packets
 

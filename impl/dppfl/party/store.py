@@ -44,11 +44,6 @@ class PartyStore(Database):
         # The wait lets a process that was just killed let go.
         super().__init__(path, lock_wait=0.5, create=True)
 
-    def _prepare(self, create: bool) -> None:
-        super()._prepare(create)
-        with self._transaction():
-            pass  # This takes the lock, which the locking mode then keeps.
-
     def seed(self, round: Round) -> bytes:
         """The attempt's seed, which the operating system draws the first time."""
         with self._transaction():

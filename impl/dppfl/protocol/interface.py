@@ -27,6 +27,14 @@ class Contribution:
     correct: int = 0
 
 
+@dataclass(frozen=True)
+class ClientInputs:
+    model_digest: bytes
+    contribute: Callable[[], Contribution | None]
+    """Called only when it is time to upload. If it gives None, the client declines."""
+    willingness: Mapping[int, int]
+
+
 class Board(Protocol):
     """A round as it stands at one step. Parties in one process share it, and what it has read."""
 
@@ -66,17 +74,14 @@ class TaskView(Protocol):
     def vector_keys(self, through: int) -> tuple[str, str]: ...
 
 
-Contribute: TypeAlias = Callable[[], Contribution | None]
-
-
 @dataclass(frozen=True)
 class Version:
     config_type: type[Config]
     serialize: Callable[[Message], bytes]
     execute: Callable[[Store, Transaction], Receipt]
     view: Callable[[Read, bytes], TaskView]
-    client: Callable[[int, bytes, Backend, bytes, Contribute, Mapping[int, int] | None], Role]
-    """From an index, a seed, a back end, a model digest, the update's source and willingness."""
+    client: Callable[[int, bytes, Backend, ClientInputs], Role]
     member: Callable[[int, bytes, Backend], Role]
+    """From the party's index and the attempt's seed."""
     closing: Callable[[Config, Round], list[Message]]
     """The coordinator's messages that end a step. Each must commit before the next is sent."""

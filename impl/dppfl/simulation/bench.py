@@ -79,29 +79,25 @@ class _ChargingLedger(EmbeddedLedger):
         self, storage: Storage, keys: Sequence[Ed25519PrivateKey], accounts: _Accounts
     ) -> None:
         super().__init__(storage, keys)
-        self._accounts = accounts
+        self.accounts = accounts
         self.parties = {credential_of(key): party for party, key in enumerate(keys)}
 
     def sign(self, transaction: Transaction) -> bytes:
         party = self.parties[transaction.credential]
-        with self._accounts.charging(party):
+        with self.accounts.charging(party):
             signature = super().sign(transaction)
         parts = transaction.credential, transaction.message, transaction.payload, signature
-        self._accounts.bytes_sent[party] += sum(map(len, parts))
+        self.accounts.bytes_sent[party] += sum(map(len, parts))
         return signature
 
 
 class _SeparateParties(Simulation):
     """Each party reads and parses the ledger for itself, as it would in a process of its own."""
 
-    def __init__(
-        self, ledger: _ChargingLedger, config: Config, backend: Backend, accounts: _Accounts
-    ) -> None:
-        super().__init__(ledger, config, list(ledger.parties), backend)
-        self._accounts = accounts
+    _ledger: _ChargingLedger
 
     def _turn(self, party: Party, board: Board) -> list[Transaction]:
-        with self._accounts.charging(party.index):
+        with self._ledger.accounts.charging(party.index):
             header = self._ledger.read(Keys(self.view.task_id).round(board.round.number))
             return party.step(self.view.board(Round.from_bytes(header or b"")))
 
@@ -152,7 +148,7 @@ def measure_round(config: Config, backend: Backend, *, on_disk: bool = False) ->
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dppfl-bench-"))
             storage = SqliteStorage(Path(folder, "ledger.sqlite"), create=True)
         ledger = stack.enter_context(closing(_ChargingLedger(storage, keys, accounts)))
-        simulation = _SeparateParties(ledger, config, backend, accounts)
+        simulation = _SeparateParties(ledger, config, list(ledger.parties), backend)
         cpu, wall = accounts.cpu(), accounts.wall()
         result = simulation.run_round(plan)
         cpu, wall = accounts.cpu() - cpu, accounts.wall() - wall

@@ -9,9 +9,9 @@ from functools import partial
 from dppfl.ledgers.interface import Ledger
 from dppfl.ledgers.sending import Sender, deliver
 from dppfl.party.step import Outbox, Packet, Party
-from dppfl.protocol.interface import Board, Role
+from dppfl.protocol.interface import Board, ClientInputs, Role
 from dppfl.protocol.results import RoundResult, encoding_for, read_mean
-from dppfl.protocol.versions import version_for, view_of
+from dppfl.protocol.versions import view_of
 from dppfl.simulation.plan import RoundPlan
 from dppfl.suites.backend import Backend
 from dppfl.suites.storage_hashes import hash_fields
@@ -93,15 +93,11 @@ class Simulation:
         return _SeededOutbox(secret, party)
 
     def _party(self, plan: RoundPlan, index: int, secret: bytes) -> Party:
-        def new_role(seed: bytes) -> Role:
-            version = version_for(self._config)
-            if index in self._config.members:
-                return version.member(index, seed, self._backend)
-            contribute, row = partial(plan.contribute, index), plan.willingness.get(index)
-            return version.client(index, seed, self._backend, plan.model_digest, contribute, row)
-
+        contribute, row = partial(plan.contribute, index), plan.willingness.get(index, {})
+        inputs = ClientInputs(plan.model_digest, contribute, row)
+        own = None if index in self._config.members else inputs
         outbox = self._outbox(secret, index)
-        return Party(self.view, index, self._credentials[index], outbox, new_role)
+        return Party(self.view, index, self._credentials[index], outbox, self._backend, own)
 
     def _turn(self, party: Party, board: Board) -> list[Transaction]:
         return party.step(board)

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from dppfl.audit.embedded import audit_embedded
-from dppfl.deployment import operator
 from dppfl.deployment.client import ClientRunner
 from dppfl.deployment.member import MemberRunner
+from dppfl.deployment.operator import Operator
 from dppfl.deployment.waiting import PatientLedger
 from dppfl.errors import DppflError, InputError
 from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.ledgers.interface import LedgerAway
 from dppfl.party.folder import make_key
 from dppfl_spec import (
     ClientJoin,
@@ -95,7 +96,7 @@ def test_a_seed_is_fresh_for_each_attempt_and_in_no_file_afterwards(tmp_path, cr
     crashed(futures, "c0")
     crashed(futures, "c1")
     drawn = seeds(tmp_path / "c0") + seeds(tmp_path / "c1")
-    site.operate(operator.abandon, 1)
+    site.operate(Operator.abandon, 1)
     results(futures)
 
     crash(site, "c0", Deal)
@@ -184,7 +185,7 @@ def test_a_client_joins_a_released_model_again_only_if_allowed(tmp_path, crash, 
     crashed(futures, "m0")
     crashed(futures, "m1")
     site.wait("RELEASE", "m0", "m1")
-    site.operate(operator.abandon, 1)
+    site.operate(Operator.abandon, 1)
     assert results(futures)["c0"].mean is None
     # The ledger remembers the release, even if the client does not.
     (tmp_path / "c0/state.db").unlink()
@@ -201,7 +202,7 @@ def test_a_round_that_ended_before_any_release_bars_nobody(tmp_path, crash):
     crash(site, "c0", Upload)
     futures = site.start()
     crashed(futures, "c0")
-    site.operate(operator.abandon, 1)
+    site.operate(Operator.abandon, 1)
     results(futures)
     assert_mean(site, results(site.start(2))["c0"], site.clients)
 
@@ -210,11 +211,11 @@ def test_a_model_counts_as_released_in_a_new_task_too(tmp_path, caplog):
     site = Site(tmp_path)
     results(site.start())
     site.rewrite(name="again")
-    site.operate(operator.create)
+    site.operate(Operator.create)
     site.open()
     future = background(site.client, "c0", update=pytest.fail)
     until(lambda: future.done() or "has seen a release" in caplog.text)
-    site.operate(operator.abandon, 1)
+    site.operate(Operator.abandon, 1)
     assert future.result(LONG).outcome is Outcome.ABANDONED
 
 
@@ -304,9 +305,9 @@ def test_a_halted_task_waits_for_the_operator_who_may_resume_or_end_it(tmp_path)
         ["admin"],
     )
     future = background(site.coordinator, 2)
-    site.operate(operator.resume)
+    site.operate(Operator.resume)
     assert future.result(LONG).outcome is Outcome.FAILED
-    site.operate(operator.end)
+    site.operate(Operator.end)
     with ClientRunner(site.file, tmp_path / "c0") as runner:
         assert list(runner.rounds()) == [1, 2]
         with pytest.raises(DppflError, match="ended before round 3"):
@@ -331,7 +332,7 @@ def test_after_a_rebind_the_new_key_takes_part_and_the_old_one_is_refused(tmp_pa
     (tmp_path / "old").mkdir()
     (tmp_path / "c0/key.pem").rename(tmp_path / "old/key.pem")
     for _ in range(2):
-        site.operate(operator.rebind, "c0", credential_of(make_key(tmp_path / "c0")))
+        site.operate(Operator.rebind, "c0", credential_of(make_key(tmp_path / "c0")))
     with pytest.raises(InputError, match="not on the task's roster"):
         ClientRunner(site.file, tmp_path / "old")
     assert_mean(site, results(site.start())["c0"], site.clients)
@@ -361,7 +362,7 @@ def test_a_submission_with_an_unknown_outcome_is_sent_again(tmp_path, has_commit
             if len(sent) > 1 or has_committed:
                 outcomes = super().submit(transactions)
             if len(sent) == 1:
-                raise TimeoutError
+                raise LedgerAway
             return outcomes
 
     def client():
@@ -369,7 +370,7 @@ def test_a_submission_with_an_unknown_outcome_is_sent_again(tmp_path, has_commit
             flaky = Flaky.open(tmp_path / "ledger.db", [make_key(tmp_path / "c0")])
             embedded, runner._link.ledger = (
                 runner._link.ledger,
-                PatientLedger(flaky, TimeoutError, LONG),
+                PatientLedger(flaky, LONG),
             )
             with closing(embedded):
                 return runner.play(1, MODEL, lambda: site.update("c0"))
@@ -383,7 +384,7 @@ def test_a_submission_with_an_unknown_outcome_is_sent_again(tmp_path, has_commit
 def test_patience_runs_out():
     class Away:
         def read(self, key):
-            raise TimeoutError
+            raise LedgerAway
 
-    with pytest.raises(TimeoutError):
-        PatientLedger(Away(), TimeoutError, 0).read("key")
+    with pytest.raises(LedgerAway):
+        PatientLedger(Away(), 0).read("key")

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from dppfl import ClientRunner, CoordinatorRunner, DppflError, MemberRunner
-from dppfl.deployment import operator
+from dppfl.deployment.operator import Operator
 from tests.impl.deployment.commands import dppfl, dppfl_json, error_of
 from tests.impl.deployment.threads import Site
 
@@ -80,9 +80,9 @@ def test_nobody_takes_part_in_a_task_that_another_operator_created_first(site):
     shutil.move("admin", "real")
     new_key("admin")
     site.rewrite(name="taken")
-    site.operate(operator.create)
+    site.operate(Operator.create)
     # Handing the role to the real operator afterwards must not make the task look genuine.
-    site.operate(operator.rebind, "admin", bytes.fromhex(real))
+    site.operate(Operator.rebind, "admin", bytes.fromhex(real))
     shutil.rmtree("admin")
     shutil.move("real", "admin")
     assert "with other credentials" in error_of(1, *as_operator("create"))
@@ -109,6 +109,6 @@ def test_a_file_that_lists_the_same_parties_in_another_order_is_another_roster(s
 
 
 def test_a_party_is_told_of_a_rebind_that_its_file_does_not_show(site, caplog):
-    site.operate(operator.rebind, "m1", bytes.fromhex(new_key("spare")))
+    site.operate(Operator.rebind, "m1", bytes.fromhex(new_key("spare")))
     ClientRunner(site.file, "c0").close()
     assert "the operator has replaced the credential of m1" in caplog.text

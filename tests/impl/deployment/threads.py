@@ -8,11 +8,11 @@ from contextlib import closing
 
 import numpy as np
 
-from dppfl.deployment import operator, status
+from dppfl.deployment import status
 from dppfl.deployment.client import ClientRunner
-from dppfl.deployment.connection import Link
 from dppfl.deployment.coordinator import CoordinatorRunner
 from dppfl.deployment.member import MemberRunner
+from dppfl.deployment.operator import Operator
 from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.party.folder import make_key, publish_credential
 from dppfl_spec import OpenRound
@@ -83,7 +83,7 @@ class Site:
         for name in (*self.clients, *self.members, "hub", "admin"):
             publish_credential(home / name, credential_of(make_key(home / name)))
         self.rewrite()
-        self.operate(operator.create)
+        self.operate(Operator.create)
 
     def rewrite(self, **top):
         self._top |= top
@@ -94,7 +94,7 @@ class Site:
         return table("[initial_model]", {"parameters": PARAMETERS, "digest": MODEL.hex()})
 
     def link(self, name=None):
-        return closing(Link(self.file, name and self.home / name, None, create=True))
+        return closing(Operator(self.file, name and self.home / name, None, create=True))
 
     def operate(self, action, *arguments):
         with self.link("admin") as link:

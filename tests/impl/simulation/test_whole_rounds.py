@@ -1,10 +1,17 @@
 """Whole rounds of the implementation, held equal to the reference's and to plain aggregation."""
 
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from itertools import count
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
+from dppfl.party.store import PartyStore
+from dppfl.protocol.v1.contract.transitions import new_task
 from dppfl.simulation.plain import plain_round
 from dppfl.suites.cpu import CpuBackend
 from dppfl_reference import ClientInput
@@ -109,6 +116,27 @@ def test_a_round_cut_off_after_any_transaction_continues_to_the_same_result(prof
             simulate(ledger, config).run_round(plan, secret)
         result = simulate(ledger, config).run_round(plan, secret)
         assert (result.round, result.clipped) == (expected.round, expected.clipped)
+
+
+def test_parties_that_keep_a_deployed_outbox_survive_a_cut_and_an_update_that_changes(tmp_path):
+    """Each cut restarts every party, with another secret and other updates to hand."""
+    config = Config.create(clients=3, parameters=3, chunk_size=2, committee_size=1, threshold=1)
+    expected = plain_round(config, new_task(config), plan_for(config), CpuBackend()).mean
+    ledger, opened, asked = CrashingLedger(1), ExitStack(), Counter()
+
+    def contribute(client):
+        asked[client] += 1
+        return plan_for(config, asked[client]).contribute(client)
+
+    simulation, result = simulate(ledger, config), None
+    simulation._outbox = lambda _, p: opened.enter_context(closing(PartyStore(tmp_path / str(p))))
+    for allowance in count(1):
+        ledger.allowance = allowance
+        with opened, suppress(Crash):
+            result = simulation.run_round(replace(plan_for(config), contribute=contribute))
+            break
+    assert allowance > 5
+    assert (result.round.attempt, result.mean.tobytes()) == (1, expected.tobytes())
 
 
 def test_the_loss_of_a_heavy_client_is_reported_as_coarse():

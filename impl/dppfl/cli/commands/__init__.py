@@ -1,1 +1,1 @@
-"""One module for each command, with a `register(app)` function."""
+"""Each module holds the command of its own name, or a group with a `register(app)`."""

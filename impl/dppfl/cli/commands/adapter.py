@@ -6,10 +6,6 @@ from typing import Annotated, Literal
 import typer
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(adapter)
-
-
 def adapter(
     backend: Annotated[
         Literal["auto", "cpu", "cuda"],

@@ -15,10 +15,6 @@ if TYPE_CHECKING:
     from dppfl.audit.run_folder import RunAudit
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(audit)
-
-
 def audit(
     path: Annotated[
         Path, typer.Argument(help="A run's folder, a ledger's file or a file of Fabric blocks.")

@@ -17,10 +17,6 @@ _MEMBERS = 5
 _WORKING_BYTES = 4 * (_MEMBERS + 3) + 8 * 3
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(bench)
-
-
 def bench(
     clients: Annotated[int, typer.Option(min=3, help="Clients, all of whom take part.")] = 20,
     params: Annotated[int, typer.Option(min=1, help="Values in each update.")] = 109_386,

@@ -10,10 +10,6 @@ import typer
 from dppfl.errors import require_extra
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(chaincode)
-
-
 def chaincode(
     package_id: Annotated[str, typer.Option(help="As printed by dppfl fabric package.")],
     tls_certificate: Annotated[Path, typer.Option(help="This service's certificate, in PEM.")],

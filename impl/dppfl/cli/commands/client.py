@@ -12,10 +12,6 @@ from dppfl.cli import party_options as options
 from dppfl.errors import InputError, require_extra
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(client)
-
-
 def client(
     task_file: options.TaskFile,
     folder: options.Folder,
@@ -46,7 +42,6 @@ def client(
     require_extra("train")
     willingness = _parse_willingness(willing or [])
     from dppfl.deployment.client import ClientRunner
-    from dppfl.deployment.runner import FinishedRound
 
     options.show_progress()
     runner = ClientRunner(task_file, folder, connection=connection, patience=patience)
@@ -56,16 +51,9 @@ def client(
 
         learner = Learner(task_file, threads)
         (train, test), validation = load_data(dataset, data_dir, shard), learner.validation_set()
-
-        def play(number: int) -> FinishedRound:
-            return runner.play(
-                number,
-                learner.state.digest,
-                partial(learner.update, number, train, validation),
-                willingness=willingness,
-                rejoin_released=allow_full_batch_repeat or learner.draws_fresh_batches(train),
-            )
-
+        rejoin = allow_full_batch_repeat or learner.draws_fresh_batches(train)
+        update = partial(learner.update, train, validation)
+        play = partial(runner.play, update=update, willingness=willingness, rejoin_released=rejoin)
         summary = learner.follow(runner, folder, play, test)
     options.show(as_json, asdict(summary), *summary.lines())
 

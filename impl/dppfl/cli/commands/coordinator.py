@@ -3,16 +3,13 @@
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from dppfl.cli import party_options as options
 from dppfl.errors import require_extra
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(coordinator)
 
 
 def coordinator(
@@ -29,7 +26,6 @@ def coordinator(
     """Open a deployed task's rounds and close their phases. Run it again to continue."""
     require_extra("train")
     from dppfl.deployment.coordinator import CoordinatorRunner
-    from dppfl.deployment.runner import FinishedRound
 
     options.show_progress()
     runner = CoordinatorRunner(task_file, folder, connection=connection, patience=patience)
@@ -38,9 +34,6 @@ def coordinator(
         from dppfl.deployment.learner import Learner
 
         learner = Learner(task_file, threads=1)
-
-        def play(number: int) -> FinishedRound:
-            return runner.play(number, learner.state.digest, keep_rounds=keep_rounds)
-
+        play = partial(runner.play, keep_rounds=keep_rounds)
         summary = learner.follow(runner, folder, play, test=None)
     options.show(as_json, asdict(summary), *summary.lines())

@@ -1,12 +1,6 @@
 """`dppfl member`."""
 
-import typer
-
 from dppfl.cli import party_options as options
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(member)
 
 
 def member(

@@ -9,10 +9,6 @@ import typer
 from dppfl.errors import DppflError, InputError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(report)
-
-
 def report(
     path: Annotated[Path, typer.Argument(help="A run's folder.")],
     out: Annotated[

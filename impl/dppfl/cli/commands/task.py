@@ -13,7 +13,7 @@ from dppfl.cli import party_options as options
 from dppfl.errors import InputError, require_extra
 
 if TYPE_CHECKING:
-    from dppfl.deployment.connection import Link
+    from dppfl.deployment.operator import Operator
 
 
 def register(app: typer.Typer) -> None:
@@ -54,10 +54,10 @@ def model(task_file: options.TaskFile, as_json: options.AsJson = False) -> None:
     from dppfl.deployment.taskfile import read_task_file
 
     task = read_task_file(task_file)
-    from dppfl.deployment.learner import make_initial_model
+    from dppfl.deployment.learner import initial_model
 
     with redirect_stdout(sys.stderr):
-        state = make_initial_model(task, task_file)
+        state = initial_model(task, task_file, create=True)[1]
     parameters, digest = len(state.values), state.digest.hex()
     table = "", "[initial_model]", f"parameters = {parameters}", f'digest = "{digest}"'
     stated = task.initial_model
@@ -75,9 +75,7 @@ def create(
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, put the task on the ledger."""
-    from dppfl.deployment import operator
-
-    _operate(task_file, folder, connection, as_json, operator.create, create=True)
+    _operate(task_file, folder, connection, as_json, lambda link: link.create(), create=True)
 
 
 def inspect(
@@ -98,9 +96,7 @@ def abandon(
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, give up a round that cannot finish. The model stays as it was."""
-    from dppfl.deployment import operator
-
-    _operate(task_file, folder, connection, as_json, lambda link: operator.abandon(link, round))
+    _operate(task_file, folder, connection, as_json, lambda link: link.abandon(round))
 
 
 def resume(
@@ -110,9 +106,7 @@ def resume(
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, let a halted task go on."""
-    from dppfl.deployment import operator
-
-    _operate(task_file, folder, connection, as_json, operator.resume)
+    _operate(task_file, folder, connection, as_json, lambda link: link.resume())
 
 
 def rebind(
@@ -124,11 +118,10 @@ def rebind(
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, replace a party's key or certificate."""
-    from dppfl.deployment import operator
     from dppfl.deployment.taskfile import parse_hex
 
     new = parse_hex(credential, "--credential")
-    _operate(task_file, folder, connection, as_json, lambda link: operator.rebind(link, party, new))
+    _operate(task_file, folder, connection, as_json, lambda link: link.rebind(party, new))
 
 
 def end(
@@ -138,9 +131,7 @@ def end(
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, end the task for good, between two rounds."""
-    from dppfl.deployment import operator
-
-    _operate(task_file, folder, connection, as_json, operator.end)
+    _operate(task_file, folder, connection, as_json, lambda link: link.end())
 
 
 def _operate(
@@ -148,16 +139,16 @@ def _operate(
     folder: Path | None,
     connection: Path | None,
     as_json: bool,
-    action: Callable[["Link"], None],
+    action: Callable[["Operator"], None],
     *,
     create: bool = False,
     round: int | None = None,
 ) -> None:
     """Act, and then show where the task stands."""
     from dppfl.deployment import status
-    from dppfl.deployment.connection import Link
+    from dppfl.deployment.operator import Operator
 
-    with closing(Link(task_file, folder, connection, create=create)) as link:
+    with closing(Operator(task_file, folder, connection, create=create)) as link:
         action(link)
         found = status.inspect(link, round)
     options.show(as_json, asdict(found), *found.lines())

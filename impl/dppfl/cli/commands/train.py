@@ -13,10 +13,6 @@ from dppfl.errors import require_extra
 from dppfl.runs.settings import Settings, Sources
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(train)
-
-
 def train(
     context: typer.Context,
     out: Annotated[Path | None, Option(help="The run's folder. Else a new one in runs/.")] = None,

@@ -1,15 +1,18 @@
 """A ledger with nothing to start, and Fabric's semantics: endorse, order, validate, commit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from dppfl.errors import InputError
 from dppfl.ledgers.embedded.blocks import Block, Entry, block_digest, credential_of, is_signed, sign
 from dppfl.ledgers.embedded.sqlite import SqliteStorage
 from dppfl.ledgers.embedded.storage import MemoryStorage, Storage
+from dppfl.ledgers.interface import Address, Opened, Signers
 from dppfl.protocol.versions import execute, view_of
 from dppfl_spec import Code, Receipt, Refusal, Status, Transaction
 
@@ -146,3 +149,14 @@ class EmbeddedLedger:
 
     def close(self) -> None:
         self._storage.close()
+
+
+@contextmanager
+def open_at(address: Address, signers: Signers, create: bool) -> Iterator[Opened]:
+    if address.connection is not None:
+        raise InputError("the task runs on the embedded ledger, which needs no connection")
+    keys = [key() for key in signers]
+    if not create and not address.file.exists():
+        raise InputError(f"there is no ledger at {address.file}: `dppfl task create` makes it")
+    with closing(EmbeddedLedger.open(address.file, keys, create=create)) as ledger:
+        yield Opened(ledger, list(map(credential_of, keys)), ledger.head, ledger.prune)

@@ -33,7 +33,7 @@ class SqliteStorage(Database):
         return self._transaction("BEGIN")
 
     def exclusive(self) -> AbstractContextManager[object]:
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction()
 
     def get(self, key: str) -> tuple[bytes | None, int]:
         # The casts hold the types even in a file that was written with another schema.

@@ -1,9 +1,7 @@
 """The client."""
 
-from collections.abc import Mapping
-
 from dppfl.errors import InputError
-from dppfl.protocol.interface import Contribute
+from dppfl.protocol.interface import ClientInputs
 from dppfl.protocol.results import encoding_for
 from dppfl.protocol.v1.attempt import Board, Player
 from dppfl.protocol.v1.recovery import recovery_for
@@ -13,21 +11,9 @@ from dppfl_spec.v1.messages import ClientJoin, Deal, Decline, Preference, Upload
 
 
 class Client(Player):
-    """`contribute` is called only when it is time to upload. If it gives None, it declines."""
-
-    def __init__(
-        self,
-        index: int,
-        seed: bytes,
-        backend: Backend,
-        model_digest: bytes,
-        contribute: Contribute,
-        willingness: Mapping[int, int] | None = None,
-    ) -> None:
+    def __init__(self, index: int, seed: bytes, backend: Backend, inputs: ClientInputs) -> None:
         super().__init__(index, seed, backend)
-        self._model_digest = model_digest
-        self._contribute = contribute
-        self._willingness = willingness or {}
+        self._inputs = inputs
 
     def step(self, board: Board) -> list[Outgoing]:
         if not board.is_due(self._secrets.party):
@@ -42,9 +28,9 @@ class Client(Player):
         return list(map(Outgoing, recovery_for(board.config).own_phase(board, self._secrets)))
 
     def _join(self, board: Board) -> ClientJoin:
-        if board.round.model_digest != self._model_digest:
+        if board.round.model_digest != self._inputs.model_digest:
             raise Refusal(Code.WRONG_MODEL, "the round names another model than this client holds")
-        row = sorted(item for item in self._willingness.items() if item[1])
+        row = sorted(item for item in self._inputs.willingness.items() if item[1])
         return ClientJoin(
             **board.address,
             key=self._secrets.public_key(board),
@@ -75,7 +61,7 @@ class Client(Player):
                 return [Outgoing(Decline(**board.address))]
             added.append(key)
 
-        if (own := self._contribute()) is None:
+        if (own := self._inputs.contribute()) is None:
             return [Outgoing(Decline(**board.address))]
         if len(own.update) != config.parameters:
             raise InputError(

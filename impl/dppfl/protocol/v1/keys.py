@@ -5,12 +5,10 @@ from typing import assert_never
 from dppfl_spec import Phase
 from dppfl_spec.v1 import messages as m
 
-LAYOUT_VERSION = 1
-
 
 class Keys:
     def __init__(self, task_id: bytes) -> None:
-        self._root = f"v{LAYOUT_VERSION}/{task_id.hex()}"
+        self._root = f"v1/{task_id.hex()}"
         self.config = f"{self._root}/config"
         self.task = f"{self._root}/task"
 

@@ -2,7 +2,7 @@
 
 from dppfl.protocol.interface import Version
 from dppfl.protocol.v1.client import Client
-from dppfl.protocol.v1.contract import execute
+from dppfl.protocol.v1.contract.dispatch import execute
 from dppfl.protocol.v1.member import Member
 from dppfl.protocol.v1.view import View
 from dppfl_spec import Advance, Close, Config, Message, Phase, Round, Sum, serialize

@@ -1,28 +1,17 @@
 """Typed reads of one task's state, for the contract and for parties alike."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from dppfl.errors import DppflError
+from dppfl.protocol.interface import Read
 from dppfl.protocol.v1.attempt import Board
 from dppfl.protocol.v1.keys import Keys
 from dppfl.suites.backend import Elements
-from dppfl_spec import (
-    Code,
-    Config,
-    Create,
-    Phase,
-    Rebind,
-    Refusal,
-    Round,
-    Submission,
-    Tally,
-    Task,
-    chunk_digest,
-    parse,
-)
+from dppfl_spec import Code, Config, Refusal, chunk_digest, parse
+from dppfl_spec.v1.messages import Create, Rebind, Submission
+from dppfl_spec.v1.state import Phase, Round, Tally, Task
 
 UNBOUND = b"-"
 """Stands for a credential that was replaced. Fabric would take an empty value for a deletion."""
@@ -36,7 +25,7 @@ _round = lru_cache(maxsize=16)(Round.from_bytes)
 class View:
     """`read` is a ledger's `read` or a store's `get`. Raises `Refusal` for an unknown task."""
 
-    def __init__(self, read: Callable[[str], bytes | None], task_id: bytes) -> None:
+    def __init__(self, read: Read, task_id: bytes) -> None:
         self.read = read
         self.task_id = task_id
         self.keys = Keys(task_id)

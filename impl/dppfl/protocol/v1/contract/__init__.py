@@ -1,5 +1,1 @@
-"""The one contract that runs on the embedded ledger and as chaincode."""
-
-from dppfl.protocol.v1.contract.dispatch import execute
-
-__all__ = ["execute"]
+"""The one contract that runs on every ledger. `dispatch.execute` is the way in."""

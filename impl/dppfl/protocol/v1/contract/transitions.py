@@ -6,20 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dppfl.protocol.grouping import form_groups
 from dppfl.protocol.reputation import next_reputations
 from dppfl.protocol.v1.recovery import recovery_for
-from dppfl_spec import (
-    AbortReason,
-    Code,
-    Config,
-    Loss,
-    LossReason,
-    OpenRound,
-    Outcome,
-    Phase,
-    Refusal,
-    Round,
-    Status,
-    Task,
-)
+from dppfl_spec import Code, Config, OpenRound, Refusal
+from dppfl_spec.v1.state import AbortReason, Loss, LossReason, Outcome, Phase, Round, Status, Task
 
 _EXCLUDING = {
     LossReason.NO_DEAL,
