@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from chapters import example, tables
+from chapters import example, tables, transport
 
 FOLDER = Path(__file__).parents[1]
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -20,6 +20,11 @@ def rules() -> list[tuple[str, str]]:
     return [rule for chapter in _NORMATIVE for rule in _RULE.findall(read(chapter))]
 
 
+def transport_rules() -> list[tuple[str, str]]:
+    """Apart from the others, because no adapter can show them: they need a live party."""
+    return _RULE.findall(read("transport"))
+
+
 def rendered() -> dict[str, str]:
     """The chapters that have generated parts, as they should read."""
     blocks = {
@@ -28,10 +33,13 @@ def rendered() -> dict[str, str]:
         "enumerations": tables.enumerations(),
         "codes": tables.codes(rules()),
         "example": example.worked_example(),
+        "routes": transport.routes(),
+        "items": transport.items(),
+        "signatures": transport.signatures(),
     }
     return {
         chapter: _BLOCK.sub(
             lambda found: f"{found[1]}{blocks[found[2]]}\n{found[3]}", read(chapter)
         )
-        for chapter in ("wire", "example")
+        for chapter in ("wire", "example", "transport")
     }

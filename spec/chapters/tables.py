@@ -13,7 +13,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join([head, "|" + "---|" * len(header), *body])
 
 
-def _fields(kind: type[spec.Record]) -> str:
+def fields(kind: type[spec.Record]) -> str:
     return ", ".join(f"`{name}: {layout.name}`" for name, layout in field_layouts(kind).items())
 
 
@@ -21,7 +21,7 @@ def messages() -> str:
     return table(
         ("Kind", "Message", "Sender", "Phase", "Fields"),
         (
-            (m.KIND, f"`{m.__name__}`", ", ".join(m.ROLES), getattr(m, "PHASE", ""), _fields(m))
+            (m.KIND, f"`{m.__name__}`", ", ".join(m.ROLES), getattr(m, "PHASE", ""), fields(m))
             for m in MESSAGES
         ),
     )
@@ -29,7 +29,7 @@ def messages() -> str:
 
 def records() -> str:
     kinds = spec.Config, spec.Preference, spec.Task, spec.Round, spec.Loss, spec.Tally, spec.Receipt
-    return table(("Record", "Fields"), ((f"`{kind.__name__}`", _fields(kind)) for kind in kinds))
+    return table(("Record", "Fields"), ((f"`{kind.__name__}`", fields(kind)) for kind in kinds))
 
 
 def enumerations() -> str:

@@ -49,7 +49,7 @@ def test_each_error_code_is_named_by_a_rule():
 def test_the_rules_and_the_code_hash_under_the_same_purposes():
     in_code = re.findall(r'(?:hash_fields|derive|secret)\(\s*"([a-z ]+)"', CODE)
     in_prose = re.findall(r'(?:H|derive|secret)\("([a-z ]+)"[,)]', PROSE)
-    assert set(in_code) == set(in_prose)
+    assert set(in_code) == {*in_prose, "access", "transaction"}  # test_transport has those two.
 
 
 def test_the_second_lane_example_is_right():

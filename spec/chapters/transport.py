@@ -1,0 +1,34 @@
+"""The generated parts of the chapter on transport."""
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from chapters.tables import fields, table
+from dppfl_spec import End, serialize
+from dppfl_spec.transport import ITEMS, ROUTES, Signed, Token
+
+
+def routes() -> str:
+    return table(
+        ("Request", "Does", "Rule"),
+        (
+            (f"`{route.method} {route.path(task='TASK', key='KEY')}`", route.summary, route.rule)
+            for route in ROUTES
+        ),
+    )
+
+
+def items() -> str:
+    rows = ((kind, f"`{item.__name__}`", fields(item)) for kind, item in enumerate(ITEMS))
+    return table(("Kind", "Item", "Fields"), rows)
+
+
+def signatures() -> str:
+    key, challenge = Ed25519PrivateKey.from_private_bytes(b"\x01" * 32), b"\x02" * 32
+    signed = Signed.sign(key, serialize(End(task=b"\x03" * 32)))
+    return (
+        "To check your signing: the private key is 32 bytes of 01, the challenge 32 bytes of 02, "
+        "and the\nmessage an `End` for the task whose id is 32 bytes of 03. The header, and the "
+        "body in hexadecimal, are:\n\n"
+        f"```\nAuthorization: {Token.sign(key, challenge).header()}\n"
+        f"{signed.to_bytes().hex()}\n```"
+    )
