@@ -237,7 +237,7 @@ class EndItem(Record):
 
 
 Item = BlockItem | ValueItem | PrunedItem | EndItem
-ITEMS: Final = (EndItem, BlockItem, ValueItem, PrunedItem)
+ITEMS: Final[tuple[type[Item], ...]] = (EndItem, BlockItem, ValueItem, PrunedItem)
 """HTTP-12: what a snapshot is made of. An item's kind is its position here."""
 
 
