@@ -13,6 +13,11 @@ from dppfl.ledgers.fabric.verification.chain import BadBlock, Chain, Valid, acti
 from dppfl_spec import Receipt, Refusal
 
 _LARGEST_VALUE_HELD = 2**14
+_UNCHECKED = (
+    "that the first block names the channel's true authorities",
+    "other chaincodes' transactions",
+    "the notes that a peer adds to a block, such as the reason for an invalid flag",
+)
 
 
 class _State:
@@ -21,6 +26,7 @@ class _State:
     def __init__(self, blocks: BlockFile) -> None:
         self._blocks = blocks
         self._values: dict[str, bytes | Version | None] = {}
+        self.versions: dict[str, int] = {}
         self._block = lru_cache(maxsize=1)(blocks.__getitem__)
 
     def apply(self, number: int, valid: Valid) -> None:
@@ -28,6 +34,7 @@ class _State:
             if chaincode == self._blocks.chaincode:
                 is_large = value is not None and len(value) > _LARGEST_VALUE_HELD
                 self._values[key] = (number, valid.position) if is_large else value
+                self.versions[key] = number
 
     def read(self, key: str) -> bytes | None:
         value = self._values.get(key)
@@ -43,6 +50,7 @@ def open_audited(path: Path) -> Iterator[tuple[Audit, Callable[[str], bytes | No
         blocks = BlockFile(file)
         chain, state = Chain(blocks.chaincode), _State(blocks)
         committed: list[Committed] = []
+        digests = []
         for number in range(len(blocks)):
             try:
                 for valid in chain.add(blocks[number]):
@@ -50,15 +58,16 @@ def open_audited(path: Path) -> Iterator[tuple[Audit, Callable[[str], bytes | No
                     state.apply(number, valid)
             except BadBlock as fault:
                 raise AuditFailure(number, str(fault)) from None
+            digests.append(chain.head)
         if blocks.end != blocks.size:
             raise AuditFailure(len(blocks), f"{blocks.why_it_ends}; export the blocks again")
         if not len(blocks):
             raise AuditFailure(0, "the file has no blocks: add them with dppfl fabric export")
         if chain.policy is None:
             raise AuditFailure(len(blocks), f"no block defines the chaincode {blocks.chaincode!r}")
-        tasks = replay(committed, state.read)
+        tasks = replay(committed, state.read, state.versions.items())
         counts = chain.transactions, chain.invalid_transactions
-        yield Audit(chain.height, chain.head, *counts, tasks), state.read
+        yield Audit(tuple(digests), *counts, tasks, _UNCHECKED), state.read
 
 
 def _executed(number: int, valid: Valid) -> list[Committed]:

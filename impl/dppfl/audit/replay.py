@@ -1,11 +1,13 @@
 """Replays any ledger's valid transactions through the reference, and compares what it stored."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from dppfl.errors import DppflError
 from dppfl.protocol.v1.keys import Keys
+from dppfl.protocol.v1.view import UNBOUND
 from dppfl_spec import (
     Chunk,
     Create,
@@ -13,10 +15,12 @@ from dppfl_spec import (
     Message,
     Outcome,
     Phase,
+    Rebind,
     Receipt,
     Refusal,
     Round,
     Status,
+    Submission,
     Sum,
     Tally,
     Task,
@@ -49,11 +53,26 @@ class Committed:
     receipt: Receipt
 
 
+@dataclass
+class Conduct:
+    """What the chain shows of a round, beyond its last header."""
+
+    task: Task | None = None
+    """As the round left it."""
+    bytes_sent: Counter[str] = field(default_factory=Counter)
+    """By clients and members, in each phase."""
+    spoke: dict[tuple[int, Phase, int], bool] = field(default_factory=dict)
+    """For each attempt, phase and member that was expected in it."""
+
+
 @dataclass(frozen=True)
 class AuditedTask:
     task_id: bytes
     task: Task
     rounds: tuple[Round, ...]
+    conduct: tuple[Conduct, ...]
+    last_block: int
+    """The number of the last block that changed the task."""
     pruned_through: int
     """Rounds up to this one have lost their vectors, and so were not summed again."""
 
@@ -65,12 +84,21 @@ class AuditedTask:
 
 @dataclass(frozen=True)
 class Audit:
-    blocks: int
-    head: bytes
-    """The digest of the last block."""
+    digests: tuple[bytes, ...]
+    """Of each block."""
     transactions: int
     invalid_transactions: int
     tasks: tuple[AuditedTask, ...]
+    unchecked: tuple[str, ...]
+    """What the file holds, and the chain cannot vouch for."""
+
+    @property
+    def blocks(self) -> int:
+        return len(self.digests)
+
+    @property
+    def head(self) -> bytes:
+        return self.digests[-1] if self.digests else bytes(32)
 
 
 class _Mismatch(Exception):
@@ -80,15 +108,22 @@ class _Mismatch(Exception):
 def replay(
     transactions: Iterable[Committed],
     read: Callable[[str], bytes | None],
+    versions: Iterable[tuple[object, object]],
     pruned_through: Mapping[bytes, int] | None = None,
 ) -> tuple[AuditedTask, ...]:
-    """`read` gives the ledger's final state, payloads included. Raises `AuditFailure`."""
+    """Raises `AuditFailure`.
+
+    `read` gives the ledger's final state, payloads included. `versions` gives each of that
+    state's keys with the block that last wrote it, and is drawn after the transactions.
+    """
     auditor, block = _Auditor(read, pruned_through or {}), 0
     try:
         for committed in transactions:
             block = committed.block
             auditor.check(committed)
-        return tuple(map(auditor.conclude, auditor.contract.tasks.values()))
+        tasks = tuple(map(auditor.conclude, auditor.contract.tasks.values()))
+        auditor.check_nothing_else(versions)
+        return tasks
     except Refusal as refusal:
         raise AuditFailure(block, f"the reference refuses a transaction with {refusal}") from None
     except _Mismatch as mismatch:
@@ -102,6 +137,10 @@ class _Auditor:
 
         self._read = read
         self._pruned = pruned
+        self._written: dict[object, int] = {}
+        self._last_block: dict[bytes, int] = {}
+        self._unbound: set[str] = set()
+        self._conduct: dict[tuple[bytes, int], Conduct] = defaultdict(Conduct)
         self.contract = Replay(self._is_pruned, self._recorded_tally)
 
     def _is_pruned(self, task_id: bytes, number: int) -> bool:
@@ -123,18 +162,66 @@ class _Auditor:
         payload = b""
         if isinstance(message, Chunk) and sender is not None:
             payload = self._payload(keys, message, sender)
+        before = (state.task, state.rounds.get(state.task.rounds)) if state else (None, None)
         receipt = self.contract.execute(
             Transaction(committed.credential, committed.message, payload)
         )
         if receipt != committed.receipt:
             raise _Mismatch(f"the recorded result of {name} is not the reference's")
         self._expect(keys.slot(message, sender or 0), committed.message, f"{name} message")
-        if state is None or receipt.duplicate:
+        if receipt.duplicate:
             return
-        if isinstance(message, Sum):
-            self._check_aggregate(keys, state, message)
+
+        state = self.contract.tasks[task_id]
+        header = state.rounds.get(state.task.rounds)
+        written = [keys.slot(message, sender or 0)]
+        written += [keys.task] * (state.task != before[0])
+        written += [keys.round(state.task.rounds)] * (header != before[1])
+        if isinstance(message, Create | Rebind):
+            written += self._bind(keys, roster, state.credentials)
+        elif isinstance(message, Sum):
+            written += self._check_aggregate(keys, state, message)
+        elif isinstance(message, Chunk) and payload:
+            written.append(keys.payload(message, sender or 0))
+        self._written.update(dict.fromkeys(written, committed.block))
+        self._last_block[task_id] = committed.block
+
+        if isinstance(message, Submission):
+            self._note_message(state, message, sender or 0, len(committed.message))
+        elif header and header != before[1]:
+            self._note_header(state, header)
         if state.task.status is not Status.RUNNING:
             state.payloads.clear()  # Nothing reads a finished round's vectors again.
+
+    def _bind(self, keys: Keys, old: tuple[bytes, ...], new: tuple[bytes, ...]) -> list[str]:
+        """The keys that a change of the roster writes."""
+        written = [] if old else [keys.config]
+        for party, credential in enumerate(new):
+            if not old or old[party] != credential:
+                written += [keys.credential(party), keys.party(credential)]
+                self._unbound.discard(keys.party(credential))
+        replaced = [keys.party(credential) for credential in set(old) - set(new)]
+        self._unbound.update(replaced)
+        return written + replaced
+
+    def _note_message(
+        self, state: "TaskState", message: Submission, sender: int, size: int
+    ) -> None:
+        config = state.config
+        conduct = self._conduct[message.task, message.round]
+        if isinstance(message, Chunk):
+            size += 4 * len(range(config.parameters)[config.chunk(message.index)])
+        elif sender in config.members:
+            conduct.spoke[message.attempt, message.PHASE, sender] = True
+        conduct.bytes_sent[message.PHASE] += size
+
+    def _note_header(self, state: "TaskState", header: Round) -> None:
+        conduct = self._conduct[header.task, header.number]
+        if header.phase is Phase.DONE:
+            conduct.task = state.task
+        else:
+            for member in set(state.config.members).intersection(header.expected):
+                conduct.spoke.setdefault((header.attempt, header.phase, member), False)
 
     def _payload(self, keys: Keys, chunk: Chunk, sender: int) -> bytes:
         if self._is_pruned(chunk.task, chunk.round):
@@ -145,14 +232,17 @@ class _Auditor:
             raise _Mismatch(f"party {sender}'s vector in round {chunk.round} {fault}")
         return payload
 
-    def _check_aggregate(self, keys: Keys, state: "TaskState", message: Sum) -> None:
+    def _check_aggregate(self, keys: Keys, state: "TaskState", message: Sum) -> list[str]:
+        """Gives the keys that the message wrote."""
         place = message.round, message.step, message.index
         tally = state.tallies[place]
         self._expect(keys.tally(*place), tally.to_bytes(), f"tally of round {message.round}")
-        if tally.finding is Finding.SOUND:
-            stored = self._read(keys.aggregate(message.round, message.index, tally.digest))
-            if chunk_digest(stored or b"") != tally.digest:
-                raise _Mismatch(f"the stored aggregate of round {message.round} is wrong")
+        if tally.finding is not Finding.SOUND:
+            return [keys.tally(*place)]
+        aggregate = keys.aggregate(message.round, message.index, tally.digest)
+        if chunk_digest(self._read(aggregate) or b"") != tally.digest:
+            raise _Mismatch(f"the stored aggregate of round {message.round} is wrong")
+        return [keys.tally(*place), aggregate]
 
     def conclude(self, state: "TaskState") -> AuditedTask:
         task_id = state.config.task_id
@@ -164,10 +254,28 @@ class _Auditor:
             self._expect(keys.party(credential), str(party).encode(), f"index of party {party}")
         for number, round in state.rounds.items():
             self._expect(keys.round(number), round.to_bytes(), f"header of round {number}")
-        pruned = max(self._pruned.get(task_id, 0), 0)
+        pruned = self._pruned.get(task_id, 0)
         if pruned > sum(round.phase is Phase.DONE for round in state.rounds.values()):
             raise _Mismatch(f"round {pruned} is marked as pruned, but has not finished")
-        return AuditedTask(task_id, state.task, tuple(state.rounds.values()), pruned)
+        rounds = tuple(state.rounds.values())
+        conduct = tuple(self._conduct[task_id, number] for number in state.rounds)
+        return AuditedTask(task_id, state.task, rounds, conduct, self._last_block[task_id], pruned)
+
+    def check_nothing_else(self, versions: Iterable[tuple[object, object]]) -> None:
+        if self._pruned.keys() - self.contract.tasks.keys():
+            raise _Mismatch("a task that no block created is marked as pruned")
+        for key in self._unbound:
+            self._expect(key, UNBOUND, "mark of a replaced credential")
+        for stored, version in versions:
+            # Popped, so that a second row with the same key is one too many.
+            if (block := self._written.pop(stored, None)) is None:
+                raise _Mismatch(
+                    f"the state holds {stored!r:.200}, which was pruned or never written"
+                )
+            if version != block:
+                raise _Mismatch(f"the state does not say that block {block} wrote {stored}")
+        for missing in self._written:
+            raise _Mismatch(f"the state does not list {missing}")
 
     def _expect(self, key: str, value: bytes, what: str) -> None:
         if self._read(key) != value:

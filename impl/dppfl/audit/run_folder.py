@@ -1,23 +1,31 @@
 """The audit of a run folder: its ledger, and that the rest of it follows. Needs no torch."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from dppfl.audit import run_records
 from dppfl.audit.embedded import audit_embedded
 from dppfl.audit.replay import Audit, AuditedTask
+from dppfl.audit.run_tensors import TensorFile
 from dppfl.errors import DppflError, InputError, require_extra
+from dppfl.ledgers.embedded.sqlite import SqliteStorage
 from dppfl.protocol.results import read_mean
-from dppfl.protocol.v1.view import View
+from dppfl.protocol.versions import view_of
 from dppfl.runs.folder import RunFolder
-from dppfl.runs.records import RoundMetrics, Summary
+from dppfl.runs.records import Setup, Summary
 from dppfl.runs.state import ModelState
-from dppfl.runs.tensors import read_tensors
 from dppfl_spec import Phase, Refusal, Status
 
 Read = Callable[[str], bytes | None]
+Unchecked = Mapping[str, Sequence[str]]
+"""For each file, the parts of it that the chain cannot vouch for."""
 
+WHOLE = "all of it"
+_ITS_END = "that no block is missing from its end"
+_CHECKPOINT = "private/checkpoint.safetensors"
 # Not imported, since its module needs the fabric extra.
 _FABRIC_MAGIC = b"dppfl fabric blocks"
 _SQLITE_MAGIC = b"SQLite format 3"
@@ -30,48 +38,29 @@ class RunAudit:
     model_digest: bytes
     """Of the model rebuilt from the initial one and the ledger's aggregates."""
     finished: bool
-    """If not, there was no final model or summary to compare."""
+    has_final_model: bool
+    unchecked: Unchecked
+
+
+def has_ledger(folder: RunFolder, setup: Setup) -> bool:
+    """A ledger that is there counts, whatever run.json says."""
+    is_secure = setup.settings.aggregation != "plain"
+    return is_secure or folder.ledger.exists() or folder.fabric_blocks.exists()
 
 
 def audit_run(folder: RunFolder) -> RunAudit:
     """Raises `AuditFailure` for a wrong block, and `DppflError` for a file that does not follow."""
-    # Read before the ledger, which is then never behind them, even while the run goes on.
-    setup, summary, history = folder.setup(), folder.summary(), folder.metrics()
-    if setup.settings.aggregation == "plain":
-        raise InputError(f"{folder.path} used plain aggregation, so it has no ledger to audit")
-    on_fabric = setup.settings.ledger == "fabric"
-    ledger = folder.fabric_blocks if on_fabric else folder.ledger
-    for path in [ledger, folder.initial_model] + ([folder.final_model] if summary else []):
-        if not path.is_file():
-            raise DppflError(f"{path} is missing")
-
-    with _audited(ledger, on_fabric) as (audit, read):
-        try:
-            state = folder.initial_state(setup)
-            task_id = setup.config(state).task_id
-        except (InputError, Refusal):
-            task_id = None
-        task = next((each for each in audit.tasks if each.task_id == task_id), None)
-        if task is None:
-            raise DppflError(
-                f"no task on the ledger follows from {folder.setup_file.name} and "
-                f"{folder.initial_model.name}"
-            )
-        state = _rebuild(state, View(read, task.task_id), task, history)
-    if summary is not None:
-        _check_summary(summary, audit, task, state, history)
-        _check_final_model(folder, state)
-    return RunAudit(audit, task, state.digest, summary is not None)
+    return _RunAuditor(folder).audit()
 
 
-def audit_ledger(path: Path) -> Audit:
+def audit_ledger(path: Path) -> tuple[Audit, Unchecked]:
     """A ledger alone, such as a deployed task's, of either kind."""
     with path.open("rb") as file:
         start = file.read(len(_FABRIC_MAGIC))
     if not start.startswith((_FABRIC_MAGIC, _SQLITE_MAGIC)):
         raise InputError(f"{path} is neither a ledger nor a file of Fabric blocks")
     with _audited(path, start == _FABRIC_MAGIC) as (audit, _):
-        return audit
+        return audit, {path.name: [*_unchecked_in(audit), _ITS_END]}
 
 
 @contextmanager
@@ -83,78 +72,150 @@ def _audited(path: Path, on_fabric: bool) -> Iterator[tuple[Audit, Read]]:
         with open_audited(path) as audited:
             yield audited
     else:
-        from dppfl.ledgers.embedded.ledger import EmbeddedLedger
-
         audit = audit_embedded(path)
         # Aggregates are read by their digests, so they cannot change after the audit.
-        with closing(EmbeddedLedger.open(path)) as ledger:
-            yield audit, ledger.read
+        with closing(SqliteStorage(path)) as storage:
+            yield audit, lambda key: storage.get(key)[0]
 
 
-def _rebuild(
-    state: ModelState, view: View, task: AuditedTask, history: Sequence[RoundMetrics]
-) -> ModelState:
-    finished = sum(round.phase is Phase.DONE for round in task.rounds)
-    if len(history) > finished:
-        raise DppflError(f"the metrics have {len(history)} rounds, but the ledger only {finished}")
-    for round in task.rounds:
-        if round.model_digest != state.digest:
+def _unchecked_in(audit: Audit) -> Iterator[str]:
+    yield from audit.unchecked
+    if any(task.pruned_through for task in audit.tasks):
+        yield "the sums of the pruned rounds"
+
+
+class _RunAuditor:
+    def __init__(self, folder: RunFolder) -> None:
+        # Read in the reverse of the order in which a run writes them, and before the ledger. Then
+        # none is ahead of what it is compared with, even while the run goes on.
+        self._folder = folder
+        self._setup, self._summary = folder.setup(), folder.summary()
+        self._has_final_model = folder.final_model.exists()
+        self._checkpoint: TensorFile | None = None
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            self._checkpoint = TensorFile(folder.path / _CHECKPOINT)
+        self._history, self._lines = folder.metrics(), []
+        with suppress(FileNotFoundError), folder.metrics_file.open("rb") as file:
+            self._lines = list(file)
+        self._unchecked: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def audit(self) -> RunAudit:
+        folder, setup, summary = self._folder, self._setup, self._summary
+        if not has_ledger(folder, setup):
+            raise InputError(f"{folder.path} used plain aggregation, so it has no ledger to audit")
+        if setup.settings.aggregation == "plain":
+            raise DppflError(f"{folder.setup_file} says plain aggregation, but there is a ledger")
+        on_fabric = setup.settings.ledger == "fabric"
+        ledger = folder.fabric_blocks if on_fabric else folder.ledger
+        for path in [ledger, folder.initial_model] + ([folder.final_model] if summary else []):
+            if not path.is_file():
+                raise DppflError(f"{path} is missing")
+
+        with _audited(ledger, on_fabric) as (audit, read):
+            initial, task = self._find_task(audit)
+            if summary is not None:
+                _check_last_block(summary, audit, task, on_fabric)
+            if self._has_final_model and task.task.status is not Status.ENDED:
+                raise DppflError("the run has a final model, but its task has not ended")
+            config = setup.config(initial)
+            checked = run_records.check_setup(setup, config, task, summary is not None)
+            stored = folder.setup_file.read_bytes()
+            self._name(folder.setup_file, run_records.unchecked_fields(setup, stored, checked))
+            state = self._play(initial, read, task)
+
+        if summary is None:
+            self._name(folder.summary_file, ["it is absent, so the run has not finished"])
+        else:
+            exact = "bytes" not in self._unchecked[folder.metrics_file.name]
+            checked = run_records.check_summary(summary, config, state, self._history, exact)
+            stored, checked = folder.summary_file.read_bytes(), checked | {"blocks", "last_block"}
+            self._name(folder.summary_file, run_records.unchecked_fields(summary, stored, checked))
+        self._name(folder.initial_model, TensorFile(folder.initial_model).check_model(initial))
+        if self._has_final_model:
+            self._name(folder.final_model, TensorFile(folder.final_model).check_model(state))
+        self._name(ledger, [*_unchecked_in(audit), *([] if summary else [_ITS_END])])
+        self._name_other_files(ledger)
+        unchecked = {name: list(parts) for name, parts in self._unchecked.items() if parts}
+        finished = summary is not None
+        return RunAudit(audit, task, state.digest, finished, self._has_final_model, unchecked)
+
+    def _name(self, path: Path, parts: Iterable[str]) -> None:
+        self._unchecked[path.relative_to(self._folder.path).as_posix()] |= dict.fromkeys(parts)
+
+    def _find_task(self, audit: Audit) -> tuple[ModelState, AuditedTask]:
+        folder = self._folder
+        with suppress(InputError, Refusal):
+            state = folder.initial_state(self._setup)
+            task_id = self._setup.config(state).task_id
+            for task in audit.tasks:
+                if task.task_id == task_id:
+                    return state, task
+        raise DppflError(
+            f"no task on the ledger follows from {folder.setup_file.name} and "
+            f"{folder.initial_model.name}"
+        )
+
+    def _play(self, state: ModelState, read: Read, task: AuditedTask) -> ModelState:
+        """The last model. On the way, each round is compared with the metrics and checkpoint."""
+        history, metrics, view = (
+            self._history,
+            self._folder.metrics_file,
+            view_of(read, task.task_id),
+        )
+        finished = sum(round.phase is Phase.DONE for round in task.rounds)
+        if len(history) > finished:
             raise DppflError(
-                f"round {round.number} names a model that does not follow from the rounds before"
+                f"the metrics have {len(history)} rounds, but the ledger only {finished}"
             )
-        if (mean := read_mean(view, round)) is not None:
-            state = state.apply(mean)
-        if round.number <= len(history):
-            line = history[round.number - 1]
-            expected = {
-                "round": round.number,
-                "outcome": round.outcome,
-                "model_digest": state.digest.hex(),
-                "invited": round.invited,
-                "groups": round.groups,
-                "included": () if mean is None else round.included,
-            }
-            _compare(line, expected, f"the metrics of round {round.number}")
-    return state
+        if self._summary and not 0 < len(task.rounds) == len(history) == len(self._lines):
+            raise DppflError(f"the metrics are not one line for each of {len(task.rounds)} rounds")
+        if len(history) < finished:
+            self._name(metrics, [f"the rounds after {len(history)}, which it lacks"])
+        if self._lines and not self._lines[-1].endswith(b"\n"):
+            self._name(metrics, ["its last line, which is not whole"])
+
+        checkpoint = self._checkpoint
+        checkpoint_round = checkpoint and checkpoint.checkpoint_round(len(history))
+        for round, conduct in zip(task.rounds, task.conduct, strict=True):
+            if round.model_digest != state.digest:
+                raise DppflError(
+                    f"round {round.number}'s model does not follow from the one before"
+                )
+            before, mean = state, read_mean(view, round)
+            state = state if mean is None else state.apply(mean)
+            if round.number <= min(len(history), len(self._lines)):
+                line, stored = history[round.number - 1], self._lines[round.number - 1]
+                checked = run_records.check_round(
+                    line, view.config, round, conduct, (before, state)
+                )
+                self._name(metrics, run_records.unchecked_fields(line, stored, checked))
+            if checkpoint and conduct.task and round.number == checkpoint_round:
+                self._name(checkpoint.path, checkpoint.check_checkpoint(state, conduct.task))
+        return state
+
+    def _name_other_files(self, ledger: Path) -> None:
+        folder = self._folder
+        known = {ledger, folder.setup_file, folder.metrics_file, folder.summary_file}
+        known |= {folder.initial_model, folder.final_model}
+        if ledger == folder.ledger:
+            known |= {ledger.with_name(f"{ledger.name}-{part}") for part in ("wal", "shm")}
+        paths = set(folder.path.iterdir())
+        if self._checkpoint is not None:
+            checkpoint = folder.path / _CHECKPOINT
+            known |= {checkpoint, checkpoint.parent}
+            paths |= set(checkpoint.parent.glob("*"))
+        for path in sorted(paths - known):
+            self._name(path, [WHOLE])
 
 
-def _check_summary(
-    summary: Summary,
-    audit: Audit,
-    task: AuditedTask,
-    state: ModelState,
-    history: Sequence[RoundMetrics],
-) -> None:
-    if summary.blocks is not None and audit.blocks < summary.blocks:
+def _check_last_block(summary: Summary, audit: Audit, task: AuditedTask, on_fabric: bool) -> None:
+    blocks = summary.blocks or 0
+    if audit.blocks < blocks:
         raise DppflError(
-            f"the ledger is missing its end: it has {audit.blocks} of the run's "
-            f"{summary.blocks} blocks"
+            f"the ledger is missing its end: it has {audit.blocks} of the run's {blocks} blocks"
         )
-    if task.task.status is not Status.ENDED:
-        raise DppflError("the run has a summary, but its task has not ended on the ledger")
-    if len(history) != len(task.rounds):
-        raise DppflError(
-            f"the metrics have {len(history)} of the ledger's {len(task.rounds)} rounds"
-        )
-    expected = {
-        "blocks": audit.blocks,
-        "last_block": audit.head.hex(),
-        "task_id": task.task_id.hex(),
-        "rounds": len(task.rounds),
-        "applied_rounds": state.steps,
-        "model_digest": state.digest.hex(),
-    }
-    _compare(summary, expected, "the summary")
-
-
-def _compare(record: RoundMetrics | Summary, expected: dict[str, object], what: str) -> None:
-    for name, value in expected.items():
-        if getattr(record, name) != value:
-            raise DppflError(f"{name} in {what} does not follow from the ledger")
-
-
-def _check_final_model(folder: RunFolder, state: ModelState) -> None:
-    stored, rebuilt = read_tensors(folder.final_model), state.tensors()
-    for name in sorted(stored.keys() | rebuilt.keys()):
-        if stored.get(name) != rebuilt.get(name):
-            raise DppflError(f"{name} in {folder.final_model} does not follow from the ledger")
+    # A channel goes on after the run, and so may a later export. Fabric counts blocks from 0.
+    if blocks < max(task.last_block + 1 if on_fabric else audit.blocks, 1):
+        raise DppflError("blocks in the summary does not follow from the ledger")
+    if summary.last_block != audit.digests[blocks - 1].hex():
+        raise DppflError("last_block in the summary does not follow from the ledger")

@@ -26,13 +26,7 @@ def render(run: Run, verdict: Verdict) -> bytes:
         tag("title", f"{run.name}: dppfl report"),
         tag("style", files("dppfl.report").joinpath("style.css").read_text("utf-8")),
     )
-    audit = tag(
-        "p",
-        tag("b", f"Audit {verdict.status}. "),
-        verdict.detail,
-        id="audit",
-        class_=verdict.status.replace(" ", "-"),
-    )
+    audit = _audit(verdict)
     body = tag("body", tag("h1", f"Run {run.name}"), note(_description(run)))
     if run.history:
         scores = tag("div", measures.reputation(run), measures.clipping(run), class_="pair")
@@ -43,6 +37,19 @@ def render(run: Run, verdict: Verdict) -> bytes:
     body.append(_settings(run))
     page = tostring(tag("html", head, body, lang="en"), encoding="utf-8", method="html")
     return b"<!doctype html>\n" + bytes(page) + b"\n"
+
+
+def _audit(verdict: Verdict) -> Element:
+    box = tag("div", tag("b", f"Audit {verdict.status}. "), verdict.detail, id="audit")
+    box.set("class", verdict.status.replace(" ", "-"))
+    if verdict.status != "passed":
+        box.append(note("Nothing on this page is verified."))
+    else:
+        items = (
+            tag("li", f"{file}: {', '.join(parts)}") for file, parts in verdict.unchecked.items()
+        )
+        box.append(tag("details", tag("summary", "Not checked"), tag("ul", *items)))
+    return box
 
 
 def _description(run: Run) -> str:

@@ -41,6 +41,21 @@ def test_the_audit_says_what_it_verified_and_what_was_pruned(result):
     assert result.last_block in text
 
 
+def test_the_audit_names_what_it_did_not_check_and_a_name_cannot_forge_a_line():
+    Path("run/notes\nThe audit passed.").touch()
+    lines = command("audit", "run").out.splitlines()
+    assert lines.count("The audit passed.") == 1
+    assert "Not checked   'notes\\nThe audit passed.: all of it'" in lines
+    assert "accuracy" in command("audit", "run", "--json").json()["unchecked"]["metrics.jsonl"]
+
+
+def test_a_corrupt_model_fails_in_a_folder_without_a_summary():
+    Path("run/summary.json").unlink()
+    assert "summary.json" in command("audit", "run", "--json").json()["unchecked"]
+    Path("run/model.safetensors").write_bytes(b"corrupt")
+    assert "model.safetensors is not a whole safetensors file" in failure()
+
+
 def test_the_audit_needs_no_torch():
     code = "import sys; sys.modules['torch'] = None; from dppfl.cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", code, "audit", "run"], capture_output=True)

@@ -74,11 +74,13 @@ def test_an_unfinished_run_is_reported_and_audited_as_far_as_it_got(tmp_path):
     run = RunFolder(tmp_path / "run")
     assert dppfl("train", *SMALL, "--profile", "summed", "--out", run.path) == 0
     run.summary_file.unlink()
+    run.final_model.unlink()
     run.metrics_file.write_bytes(run.metrics_file.read_bytes()[:-50])
     page = report(run.path)
     assert "Not finished: 1 of 2 rounds" in page.text()
     assert page.facts()["Test accuracy"] == "not measured"
     assert re.match("Audit passed.*no final model", page.text("audit"))
+    assert re.search("Not checked.*metrics.jsonl: the rounds after 1", page.text("audit"))
 
 
 def test_a_plain_run_says_that_it_has_no_ledger(tmp_path):

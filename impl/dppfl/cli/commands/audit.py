@@ -12,7 +12,7 @@ from dppfl.errors import DppflError, InputError
 
 if TYPE_CHECKING:
     from dppfl.audit.replay import Audit, AuditedTask
-    from dppfl.audit.run_folder import RunAudit
+    from dppfl.audit.run_folder import RunAudit, Unchecked
 
 
 def audit(
@@ -21,13 +21,13 @@ def audit(
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Replay a ledger through the reference contract, and check a run's model against it."""
+    """Replay a ledger through the reference contract, and check a run's files against it."""
     from dppfl.audit.run_folder import audit_ledger, audit_run
     from dppfl.runs.folder import RunFolder
 
     try:
         run = None if path.is_file() else audit_run(RunFolder(path))
-        ledger = run.ledger if run else audit_ledger(path)
+        ledger, unchecked = (run.ledger, run.unchecked) if run else audit_ledger(path)
     except InputError:
         raise
     except DppflError as error:
@@ -36,7 +36,10 @@ def audit(
             print(json.dumps({"ok": False, "block": block, "error": str(error)}))
         raise
     tasks = (run.task,) if run else ledger.tasks
-    print(json.dumps(_as_fields(ledger, tasks, run)) if as_json else _as_text(ledger, tasks, run))
+    if as_json:
+        print(json.dumps(_as_fields(ledger, tasks, run) | {"unchecked": unchecked}))
+    else:
+        print(_as_text(ledger, tasks, run, unchecked))
 
 
 def _as_fields(
@@ -63,7 +66,9 @@ def _as_fields(
     }
 
 
-def _as_text(ledger: "Audit", tasks: Sequence["AuditedTask"], run: "RunAudit | None") -> str:
+def _as_text(
+    ledger: "Audit", tasks: Sequence["AuditedTask"], run: "RunAudit | None", unchecked: "Unchecked"
+) -> str:
     rows = [
         (
             "Chain",
@@ -83,10 +88,14 @@ def _as_text(ledger: "Audit", tasks: Sequence["AuditedTask"], run: "RunAudit | N
     if run:
         rows.append(("Model", "rebuilt from the aggregates, matching each round's model digest"))
         rows.append(("Model digest", run.model_digest.hex()))
-        if run.finished:
+        if run.has_final_model:
             rows.append(("Final model", "model.safetensors is that model, bit for bit"))
         else:
             rows.append(("Final model", "none, since the run has not finished"))
+    for file, parts in unchecked.items():
+        line = f"{file}: {', '.join(parts)}"
+        # The names come from the files, and must not forge a line or drive the terminal.
+        rows.append(("Not checked", line if line.isprintable() else ascii(line)))
     return "\n".join(["The audit passed.", *(f"{name:<14}{value}" for name, value in rows)])
 
 

@@ -1,6 +1,6 @@
 """The embedded ledger's file. Several processes may share one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -63,17 +63,3 @@ class SqliteStorage(Database):
                 "ON CONFLICT DO UPDATE SET through = max(through, excluded.through)",
                 (task_id, through),
             )
-
-    def blocks(self) -> Iterator[tuple[bytes | None, bytes | None]]:
-        """Each block's digest and body, in order. Call it inside a snapshot."""
-        query = "SELECT CAST(digest AS BLOB), CAST(body AS BLOB) FROM blocks ORDER BY number"
-        return self._db.execute(query)
-
-    def pruned(self) -> dict[bytes, int]:
-        """For each task, the last round whose vectors are gone. Call it inside a snapshot."""
-        return dict(self._db.execute("SELECT task, coalesce(CAST(through AS INT), 0) FROM pruned"))
-
-    def newest_version(self) -> int:
-        """The last block that the state says has written to it. Call it inside a snapshot."""
-        (version,) = self._db.execute("SELECT max(CAST(version AS INT)) FROM state").fetchone()
-        return int(version or ABSENT)
