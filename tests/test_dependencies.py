@@ -34,10 +34,12 @@ def test_there_is_room_for_flower():
     assert [name for name, version in shared.items() if version not in ours[name]] == []
 
 
-def test_the_action_uses_no_step_that_runs_on_node_20():
-    steps = dict(re.findall(r"uses: (\S+)@v(\d+)", (ROOT / "action.yml").read_text("utf-8")))
-    assert int(steps.pop("actions/setup-python")) >= 6
-    assert steps == {}
+def test_no_step_in_the_action_or_the_docs_runs_on_node_20():
+    first_on_node_24 = {"actions/checkout": 5, "actions/setup-python": 6}
+    pages = [ROOT / "action.yml", ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    steps = re.findall(r"uses: (\S+)@v(\d+)", "".join(page.read_text("utf-8") for page in pages))
+    assert {name for name, _ in steps} == first_on_node_24.keys()
+    assert [name for name, major in steps if int(major) < first_on_node_24[name]] == []
 
 
 @pytest.mark.parametrize("dtype", [torch.complex64, torch.uint16, torch.uint64])
