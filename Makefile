@@ -24,6 +24,7 @@ TESTS ?= -n auto --maxprocesses 8 --dist loadfile
 test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt torch==2.13.0
 	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt --editable '.[train,fabric,dev]'
 	$(LOWEST)/bin/pytest $(TESTS)
 
