@@ -1,5 +1,7 @@
 """Errors whose message is one line, written for the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 
@@ -9,6 +11,18 @@ class DppflError(Exception):
 
 class InputError(DppflError, ValueError):
     """A setting, argument or file is wrong. Commands exit with 2."""
+
+
+@contextmanager
+def naming_lack_of_memory(what: str, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # On a CPU, torch has no class of its own for this.
+        signs = "can't allocate memory", "out of memory", "bad_alloc"
+        if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in signs):
+            raise
+        raise DppflError(f"ran out of memory for {what}: {advice}") from error
 
 
 _MODULES_OF_EXTRA = {

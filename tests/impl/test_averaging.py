@@ -131,10 +131,9 @@ def test_an_update_unlike_the_others_is_named(odd, words):
         secure_average([{"w": np.ones(2)}, {"w": np.ones(2)}, odd])
 
 
-@pytest.mark.parametrize("kind", [iter, lambda updates: dict(enumerate(updates))])
-def test_updates_that_are_not_a_list_are_named(kind):
+def test_a_dict_of_updates_is_named_since_it_may_be_one_state_dict():
     with pytest.raises(InputError, match="must be a list of updates"):
-        secure_average(kind([np.ones(2)] * 3))
+        secure_average(dict(enumerate([np.ones(2)] * 3)))
 
 
 def test_two_clients_are_averaged_only_on_request_since_each_learns_the_others_update():

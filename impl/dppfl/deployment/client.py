@@ -1,7 +1,6 @@
 """One client, driven from its owner's loop."""
 
 from collections.abc import Callable, Mapping
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from dppfl.deployment.runner import FinishedRound, Speaker
 from dppfl.errors import InputError
 from dppfl.party.step import log
 from dppfl.protocol.interface import ClientInputs, Contribution
+from dppfl.runs.input_checks import check_count, flat_update, is_too_small
 from dppfl_spec import Phase, Role, Round
 
 Values = NDArray[np.float32] | NDArray[np.float64]
@@ -87,15 +87,12 @@ class ClientRunner(Speaker):
             return None
         config = self._config
         array, correct = given if isinstance(given, tuple) else (given, 0)
-        values = np.asarray(array)
-        if values.shape != (config.parameters,) or values.dtype.kind != "f":
-            raise InputError(
-                f"an update is a flat array of {config.parameters} floats, "
-                f"not {values.dtype} of shape {values.shape}"
-            )
-        if config.is_scored(round.number) and not 0 <= correct <= config.validation_size:
-            raise InputError(f"{correct} correct answers of {config.validation_size} is no count")
+        values = flat_update(array, config.parameters)
+        is_scored = config.is_scored(round.number)
+        correct = check_count(correct, config.validation_size) if is_scored else 0
         if not np.isfinite(values).all():
             log.warning("round %d: sitting out, as the update holds NaN or infinity", round.number)
             return None
-        return Contribution(cast(Values, values), int(correct))
+        if is_too_small(float(np.abs(values).max()), 2.0 ** -(config.fraction_bits + 1)):
+            log.warning("round %d: the update is too small for the task's clip_range", round.number)
+        return Contribution(values, correct)

@@ -1,6 +1,6 @@
 """Checks shared by the library's entry points."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from numbers import Real
 from typing import TypeAlias
@@ -9,28 +9,95 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dppfl.errors import InputError
+from dppfl.runs.settings import as_number, plain
+from dppfl.runs.user_arrays import as_numbers, is_numbered, is_tensor, labels_of
 from dppfl_spec import Code, Refusal
 
 Weights: TypeAlias = Sequence[int] | NDArray[np.int32] | NDArray[np.int64]
 
 _LARGEST_WEIGHT = 2**32 - 1
+_FEWEST_STEPS = 100
 
 
-def check_weights(weights: Weights, clients: int) -> tuple[int, ...]:
+class ClippingWarning(UserWarning):
+    """Some values lay outside the clipping range, so the mean is of the clipped ones."""
+
+
+def listed(values: object, what: str, items: str) -> list[object]:
+    """One item for each client. Iterating over a dict or a table would give its labels."""
+    is_ordered = isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
+    if not is_ordered or isinstance(values, Mapping | Set | str | bytes) or _is_table(values):
+        raise InputError(
+            f"{what} is a {type(values).__name__}, but must be a list of {items}, "
+            "in the clients' order"
+        )
+    assert isinstance(values, Iterable)
+    return list(values)
+
+
+def _is_table(values: object) -> bool:
+    return bool(labels_of(values)) and len(getattr(values, "shape", ())) > 1
+
+
+def check_weights(given: object, clients: int) -> tuple[int, ...]:
+    weights = [plain(weight) for weight in listed(_by_client(given), "weights", "whole numbers")]
     if len(weights) != clients:
         raise InputError(f"there are {len(weights)} weights for {clients} clients")
-    if not any(weights):
+    if all(isinstance(weight, Real) and not weight for weight in weights):
         raise InputError("all weights are zero, so there is no mean")
     checked = []
     for client, weight in enumerate(weights):
-        number = float(weight) if isinstance(weight, Real) else 0.0
-        if not (1 <= number <= _LARGEST_WEIGHT and number.is_integer()):
+        if not (isinstance(weight, int | float) and 1 <= weight <= _LARGEST_WEIGHT) or weight % 1:
             raise InputError(
-                f"client {client}'s weight is {weight}, but must be a whole number from 1 to "
-                f"{_LARGEST_WEIGHT}, such as its count of examples"
+                f"client {client}'s weight is {weight!r:.40}, but must be a whole number from 1 "
+                f"to {_LARGEST_WEIGHT}, such as its count of examples"
             )
-        checked.append(int(number))
+        checked.append(int(weight))
     return tuple(checked)
+
+
+def _by_client(weights: object) -> object:
+    """Clients have numbers and no names, so no other labels can be matched to them."""
+    if not hasattr(weights, "items") or _is_table(weights):
+        return weights
+    pairs = list(weights.items())
+    keyed = dict(pairs)
+    if keyed.keys() != set(range(len(pairs))):
+        raise InputError(
+            f"the keys of weights are not the clients' numbers, 0 to {len(pairs) - 1}: "
+            "pass a list in the clients' order"
+        )
+    return [keyed[client] for client in range(len(pairs))]
+
+
+def flat_update(update: object, size: int) -> NDArray[np.float64] | NDArray[np.float32]:
+    """What a deployed client's own loop returned."""
+    if not all(map(is_numbered, labels_of(update))):
+        raise InputError(
+            "an update has no labels, since each site could order them differently: put them in "
+            "the order that all sites use, and pass .to_numpy()"
+        )
+    values = as_numbers(update, "an update")
+    if is_tensor(values):
+        values = (values.double() if values.is_floating_point() else values).numpy(force=True)
+    array = np.asarray(values)
+    if array.shape != (size,) or array.dtype.kind != "f":
+        raise InputError(
+            f"an update is a flat array of {size} floats, not {array.dtype} of shape {array.shape}"
+        )
+    return array.astype(np.float32) if array.dtype == np.float32 else array.astype(np.float64)
+
+
+def check_count(correct: object, size: int) -> int:
+    count = as_number("the count of correct answers", correct, whole=False)
+    if not 0 <= count <= size or count % 1:
+        raise InputError(f"{count:g} correct answers of {size} is no count")
+    return int(count)
+
+
+def is_too_small(largest: float, error_bound: float) -> bool:
+    """Whether fixed point can move values of this size by 1% or more."""
+    return 0 < largest < _FEWEST_STEPS * error_bound
 
 
 @contextmanager

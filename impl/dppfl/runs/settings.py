@@ -4,6 +4,7 @@ Each setting is one field. Its flag, its key in a task file and its row in the d
 A stored run lacks a field that came later, so a new field's default must change nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Literal, TypeVar, get_args, get_origin
@@ -105,19 +106,31 @@ class Sources:
     network: str | None = setting(None, "A Fabric network's folder or connection file. Else new.")
 
 
+def plain(value: object) -> object:
+    """A scalar of numpy or torch as Python's own, which goes into JSON."""
+    return value.tolist() if getattr(value, "ndim", 1) == 0 and hasattr(value, "tolist") else value
+
+
+def as_number(name: str, value: object, *, whole: bool) -> float:
+    value = plain(value)
+    if not isinstance(value, Real) or (whole and not isinstance(value, Integral)):
+        raise InputError(f"{name} is {value!r:.60}, but must be a {'whole ' * whole}number")
+    return int(value) if whole and isinstance(value, Integral) else float(value)
+
+
+def as_choice(name: str, value: object, options: Sequence[str]) -> str:
+    if not (isinstance(value, str) and value in options):
+        raise InputError(f"{name} is {value!r:.60}, but must be one of {', '.join(options)}")
+    return options[options.index(value)]
+
+
 def _checked(field: Field[object], value: object) -> object:
-    """The value as a built-in type, since numpy's scalars would not go into JSON."""
     name, options = field.name, get_args(field.type) or (field.type,)
     if get_origin(field.type) is Literal:
-        if value not in options:
-            raise InputError(f"{name} is {value!r}, but must be one of {', '.join(options)}")
-        return str(value)
+        return as_choice(name, value, get_args(field.type))
     if value is None and type(None) in options:
         return None
-    whole = int in options
-    if not isinstance(value, Real) or (whole and not isinstance(value, Integral)):
-        raise InputError(f"{name} is {value!r}, but must be a {'whole ' * whole}number")
-    number = int(value) if whole and isinstance(value, Integral) else float(value)
+    number = as_number(name, value, whole=int in options)
     if (bounds := field.metadata["bounds"]) and not bounds[0] <= number <= bounds[1]:
         raise InputError(f"{name} is {number}, but must be from {bounds[0]} to {bounds[1]}")
     return number
