@@ -23,12 +23,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from dppfl.averaging import Average, ClippingWarning, secure_average
+    from dppfl.averaging import Average, secure_average
     from dppfl.deployment.client import ClientRunner
     from dppfl.deployment.coordinator import CoordinatorRunner
     from dppfl.deployment.member import MemberRunner
     from dppfl.deployment.runner import FinishedRound
     from dppfl.learning.run import train
+    from dppfl.runs.input_checks import ClippingWarning
     from dppfl.runs.records import LostClient, RoundMetrics, TrainingResult
     from dppfl.runs.settings import Settings
 else:
@@ -36,7 +37,7 @@ else:
     _HOMES = {
         "Average": "averaging",
         "ClientRunner": "deployment.client",
-        "ClippingWarning": "averaging",
+        "ClippingWarning": "runs.input_checks",
         "CoordinatorRunner": "deployment.coordinator",
         "FinishedRound": "deployment.runner",
         "LostClient": "runs.records",

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from dppfl.learning.data.examples import as_examples
+from dppfl.learning.data.reading import DataReader
 from dppfl.learning.local import LocalTrainer
 from dppfl.learning.modules import initial_state
 from dppfl.learning.run import train
@@ -71,7 +71,7 @@ def _centralised(data: DividedData, settings: Settings) -> Row:
     torch.set_num_threads(settings.threads)
     parts = [client.batch(np.arange(len(client))) for client in data.clients]
     columns = [torch.cat(column) for column in zip(*parts, strict=True)]
-    pooled = as_examples(columns, "the pooled data")
+    pooled = DataReader().read(columns, "the pooled data")
     model, started = fully_connected(data, settings.seed), time.process_time()
     # At a rate of 1, the model after a step is the one that the epoch ended with.
     trainer, state = LocalTrainer(model, settings), initial_state(model, Optimizer(learning_rate=1))

@@ -71,6 +71,8 @@ def main() -> None:
         _fail(error, 2)
     except (DppflError, OSError) as error:
         _fail(error, 1)
+    except MemoryError:
+        _fail("ran out of memory", 1)
     except Exception as error:
         # Imported late, because pydantic would slow down `--help`.
         from dppfl_spec import Code, Refusal

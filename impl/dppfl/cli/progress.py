@@ -1,5 +1,7 @@
 """What `dppfl train` shows: progress on standard error, and the closing summary."""
 
+import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,10 +10,28 @@ from shlex import quote
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from dppfl.runs.input_checks import ClippingWarning
 from dppfl.runs.records import RoundMetrics, Summary
 from dppfl.runs.settings import Settings
 
 _LINES_IN_A_LOG = 20
+
+
+@contextmanager
+def warnings_as_lines() -> Iterator[None]:
+    """Each of Python's warnings once, without the source line that raised it."""
+    shown = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if (line := " ".join(str(message).split())) not in shown:
+            shown.add(line)
+            print(f"warning: {line}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        # `progress` reports clipping as it happens.
+        warnings.simplefilter("ignore", ClippingWarning)
+        warnings.showwarning = show
+        yield
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from dppfl.cli.progress import progress
+from dppfl.cli.progress import progress, warnings_as_lines
 from dppfl.errors import InputError
 from dppfl.learning.data.datasets import load_dataset
 from dppfl.runs.folder import RunFolder
@@ -46,7 +46,7 @@ def run_command(
         raise InputError(f"{folder.setup_file} has a wrong {error.errors()[0]['loc'][0]}") from None
     try:
         # Whatever a user's own code prints must stay out of the JSON on standard output.
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), warnings_as_lines():
             return _train(sources, settings, folder.path, resume), settings, folder.path
     except KeyboardInterrupt:
         if folder.setup_file.exists():
@@ -62,7 +62,8 @@ def _train(sources: Sources, settings: Settings, out: Path, resume: bool) -> Sum
     willingness = None
     if sources.willingness is not None:
         willingness = read_willingness(Path(sources.willingness), sources.clients)
-    dataset = load_dataset(sources.dataset, Path(sources.data_dir) if sources.data_dir else None)
+    legacy, data_dir = RunFolder(out).is_legacy(), sources.data_dir
+    dataset = load_dataset(sources.dataset, Path(data_dir) if data_dir else None, legacy)
 
     # torch takes seconds to import, so what can be refused without it has been.
     from dppfl.learning.run import train
@@ -76,7 +77,7 @@ def _train(sources: Sources, settings: Settings, out: Path, resume: bool) -> Sum
         dirichlet_alpha=sources.dirichlet_alpha,
         validation_size=sources.validation_size,
     )
-    model = build_model(sources.model, data.input_shape, data.classes, settings.seed)
+    model = build_model(sources.model, data.input_shape, data.classes, settings.seed, legacy)
     with progress(settings) as show:
         return train(
             model,

@@ -1,12 +1,10 @@
 """The model of a task file's [training] table, as the client and the coordinator follow it."""
 
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import safetensors
 import torch
 from torch import nn
 from torch.utils.data import ConcatDataset
@@ -17,14 +15,17 @@ from dppfl.deployment.taskfile import TaskFile, Training, config_of, read_task_f
 from dppfl.errors import DppflError, InputError
 from dppfl.files import write_once, write_whole
 from dppfl.learning.data.datasets import load_dataset
-from dppfl.learning.data.examples import Examples, as_examples
+from dppfl.learning.data.examples import Examples
+from dppfl.learning.data.reading import DataReader
 from dppfl.learning.data.splits import split_iid
 from dppfl.learning.local import LocalTrainer
 from dppfl.learning.modules import initial_state, load_module, serialize_module
 from dppfl.learning.sources import build_model
+from dppfl.learning.user_code import users_code
 from dppfl.party.step import log
 from dppfl.runs.checkpoints import read_checkpoint, write_checkpoint
 from dppfl.runs.optimizers import optimizer_for
+from dppfl.runs.records import FORMAT_VERSION, LEGACY_FORMAT
 from dppfl.runs.state import ModelState
 
 _CATCH_UP = "delete it, and the party catches up from the ledger"
@@ -48,17 +49,6 @@ class Summary:
         ]
 
 
-@contextmanager
-def _users_code(what: str) -> Iterator[None]:
-    """The model and the data are the user's, and may raise anything."""
-    try:
-        yield
-    except (DppflError, InputError, OSError):
-        raise
-    except Exception as error:
-        raise InputError(f"{what}: {type(error).__name__}: {error}") from error
-
-
 def _training_of(task: TaskFile, path: Path) -> Training:
     if task.training is None:
         raise InputError(f"{path} has no [training] table, which this command needs")
@@ -71,27 +61,44 @@ def _beside(task_file: Path, name: str) -> str:
     return str(task_file.parent / name) if is_file else name
 
 
-def initial_model(task: TaskFile, path: Path, *, create: bool) -> tuple[nn.Module, ModelState]:
+def initial_model(
+    task: TaskFile, path: Path, *, create: bool, legacy: bool = False
+) -> tuple[nn.Module, ModelState]:
     """The weights travel as a file, since one seed gives other weights on another machine."""
     training = _training_of(task, path)
     settings, file = training.settings(task.rounds), path.parent / training.initial_file
-    with _users_code("the model cannot be built"):
-        shape = tuple(training.input_shape)
-        module = build_model(_beside(path, training.model), shape, training.classes, settings.seed)
-        if not file.exists():
-            if not create:
-                raise InputError(f"there is no {file}: the operator hands it out with {path.name}")
-            write_once(file, serialize_module(module), mode=0o644)
-        try:
-            load_module(module, file.read_bytes())
-        except (InputError, safetensors.SafetensorError) as error:
-            raise InputError(f"{file} does not hold the task's model: {error}") from None
-        return module, initial_state(module, optimizer_for(settings))
+    name, shape = _beside(path, training.model), tuple(training.input_shape)
+    with users_code("the model", "cannot build"):
+        module = build_model(name, shape, training.classes, settings.seed, legacy)
+        drawn = serialize_module(module)
+    if not file.exists():
+        if not create:
+            raise InputError(f"there is no {file}: the operator hands it out with {path.name}")
+        write_once(file, drawn, mode=0o644)
+    try:
+        load_module(module, file.read_bytes())
+    except InputError as error:
+        raise InputError(f"{file} does not hold the task's model: {error}") from None
+    return module, initial_state(module, optimizer_for(settings))
 
 
-def load_data(name: str, data_dir: Path | None, shard: str | None) -> tuple[Examples, Examples]:
+def began_as_legacy(runner: Runner, folder: Path) -> bool:
+    """Whether this client trained in the task under release 1.0.0, which left no such note."""
+    tag = runner.task_id.hex()[:16]
+    note = folder / f"training-{tag}.txt"
+    has_begun = (folder / f"checkpoint-{tag}.safetensors").exists()
+    write_once(note, b"format %d\n" % (LEGACY_FORMAT if has_begun else FORMAT_VERSION))
+    known = {b"format %d" % version: version for version in range(1, FORMAT_VERSION + 1)}
+    if (version := known.get(note.read_bytes().strip())) is None:
+        raise InputError(f"{note} is damaged, or is of a newer format: upgrade dppfl")
+    return version == LEGACY_FORMAT
+
+
+def load_data(
+    name: str, data_dir: Path | None, shard: str | None, legacy: bool
+) -> tuple[Examples, Examples]:
     """The training and the test examples. With a shard K/N, the K-th of N parts of the first."""
-    train, test = load_dataset(name, data_dir)
+    train, test = load_dataset(name, data_dir, legacy)
     if shard is None:
         return train, test
     part, _, parts = (text.strip() for text in shard.partition("/"))
@@ -103,36 +110,44 @@ def load_data(name: str, data_dir: Path | None, shard: str | None) -> tuple[Exam
 class Learner:
     _round = 0
 
-    def __init__(self, task_file: Path, threads: int) -> None:
+    def __init__(self, task_file: Path, threads: int, legacy: bool = False) -> None:
         torch.set_num_threads(threads)
+        self._legacy = legacy
         self._path, task = task_file, read_task_file(task_file)
         self._config, self._training = config_of(task, task_file), _training_of(task, task_file)
-        self._module, self.state = initial_model(task, task_file, create=False)
+        module, self.state = initial_model(task, task_file, create=False, legacy=legacy)
+        settings = self._training.settings(task.rounds)
         named = self._config.parameters, self._config.initial_model_digest
         if (len(self.state.values), self.state.digest) != named:
+            linear = f"rounds ({task.rounds}), which the linear schedule fixes for good, "
             raise InputError(
-                f"{self._training.initial_file} and [training] do not give the [initial_model] of "
-                f"{task_file}: get both files from the operator again"
+                f"{linear * (settings.schedule == 'linear')}{self._training.initial_file} and "
+                f"[training] do not give the [initial_model] of {task_file}: undo any change to "
+                "them, or get both files from the operator again"
             )
-        self._trainer = LocalTrainer(self._module, self._training.settings(task.rounds))
+        self._trainer = LocalTrainer(module, settings, legacy=legacy)
 
     def validation_set(self) -> Examples | None:
         name, size = self._training.validation, self._config.validation_size
         if name is None or not self._config.reputation_interval:
             return None
         name = _beside(self._path, name)
-        examples = as_examples(ConcatDataset(load_dataset(name)), name)
+        examples = DataReader().read(ConcatDataset(load_dataset(name, None, self._legacy)), name)
         if len(examples) != size:
             raise InputError(f"{name} has {len(examples)} examples, but validation_size is {size}")
         return examples
+
+    def rehearse(self, examples: Examples) -> None:
+        """Data that the model cannot take should fail now, and not in a round."""
+        self._trainer.rehearse(self.state, examples)
+        self._trainer.model.export(self.state)
 
     def draws_fresh_batches(self, examples: Examples) -> bool:
         return not self._trainer.is_full_batch(examples)
 
     def update(self, examples: Examples, validation: Examples | None) -> tuple[Values, int] | None:
         scored = validation if self._config.is_scored(self._round) else None
-        with _users_code("the model fails on the data"):
-            found = self._trainer.update(self.state, examples, secrets.randbits(63), scored)
+        found = self._trainer.update(self.state, examples, secrets.randbits(63), scored)
         if found.not_finite is not None:
             log.warning("round %d: sitting out: %s is not finite", self._round, found.not_finite)
             return None
@@ -161,13 +176,9 @@ class Learner:
             write_checkpoint(checkpoint, number, self.state)
         if number and not self.state.steps:
             raise DppflError(f"none of the {number} rounds was applied: see `dppfl task inspect`")
-        self._trainer.load(self.state)
-        write_whole(model_file, serialize_module(self._module))
+        write_whole(model_file, self._trainer.model.export(self.state))
         digest, accuracy = self.state.digest.hex(), self._accuracy(test)
         return Summary(runner.name, number, self.state.steps, digest, str(model_file), accuracy)
 
     def _accuracy(self, test: Examples | None) -> float | None:
-        if test is None:
-            return None
-        with _users_code("the model fails on the data"):
-            return self._trainer.evaluate(self.state, test).accuracy
+        return None if test is None else self._trainer.evaluate(self.state, test).accuracy

@@ -1,27 +1,25 @@
 """One client's training, and evaluation. A client needs nothing here but its own examples."""
 
-import random
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import warnings
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn import functional
 
-from dppfl.errors import InputError
 from dppfl.learning.data.augmentation import distort
 from dppfl.learning.data.examples import Examples, Indices, batches
-from dppfl.learning.modules import layout_of, tensors_of
+from dppfl.learning.inputs import Cast, find_cast, forward, values_in
+from dppfl.learning.objective import Loss, Objective
+from dppfl.learning.user_code import seeded, users_code
+from dppfl.learning.user_model import UserModel, in_mode
 from dppfl.runs.settings import Settings
 from dppfl.runs.state import ModelState, statistic_scale
 
-Loss: TypeAlias = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
-"""From a batch's outputs and targets to its mean loss."""
-
-_EVALUATION_BATCH = 250
+_LARGE_BATCH = 250
+_SMALL_EXAMPLE = 2**10
+_SMALL_MODEL = 2**20
 
 
 @dataclass(frozen=True)
@@ -42,59 +40,54 @@ class Evaluation:
     """None unless the targets are class numbers."""
 
 
+@dataclass(frozen=True)
+class _Feed:
+    """How the model takes one party's examples."""
+
+    cast: Cast
+    evaluation_batch: int
+
+
 class LocalTrainer:
-    """Owns the module's tensors: each call starts by writing the given state into them."""
+    """Owns the module's tensors: each call starts by writing the given state into them.
 
-    def __init__(self, module: nn.Module, settings: Settings, loss: Loss | None = None) -> None:
-        self._module = module
+    With `legacy`, it computes what release 1.0.0 did, for a run that began there.
+    """
+
+    def __init__(
+        self, module: nn.Module, settings: Settings, loss: Loss | None = None, legacy: bool = False
+    ) -> None:
+        self.model = UserModel(module, legacy)
+        self._objective = Objective(loss, self.model.trained[0].dtype, legacy)
         self._settings = settings
-        self._loss = loss
-        layout, tensors = layout_of(module), tensors_of(module)
-        if not layout.trained:
-            raise InputError("the model has no parameter to train")
-        self._trained = [tensors[name] for name in layout.trained]
-        self._statistics = layout.statistics
-        # A module may assign a new tensor to a buffer, so buffers are looked up by name each time.
-        self._other_buffers = {
-            name: buffer.clone()
-            for name, buffer in module.named_buffers()
-            if name not in layout.statistics
-        }
-        dtypes = {tensors[name].dtype for name in (*layout.trained, *layout.statistics)}
-        self._vector_dtype = torch.float64 if torch.float64 in dtypes else torch.float32
-        self._device = self._trained[0].device
-        self._flat: tuple[ModelState, torch.Tensor] | None = None
-
-    @torch.no_grad()
-    def load(self, state: ModelState) -> None:
-        flat = self._flat_values(state)
-        for tensor, span in zip(self._moving(), state.spans.values(), strict=True):
-            tensor.copy_(flat[span].view(tensor.shape))
-        for name, initial in self._other_buffers.items():
-            owner, _, attribute = name.rpartition(".")
-            setattr(self._module.get_submodule(owner), attribute, initial.clone())
+        self._legacy = legacy
+        self._feeds: WeakKeyDictionary[Examples, _Feed] = WeakKeyDictionary()
+        if not (settings.local_epochs or legacy):
+            self.model.refuse_shared_memory()
 
     def update(
         self, state: ModelState, examples: Examples, seed: int, validation: Examples | None = None
     ) -> LocalUpdate:
         """A pure function of its arguments. Give each round a new seed, for fresh batches."""
-        self.load(state)
-        self._module.train()
-        with seeded(seed, self._device):
-            orders = np.random.default_rng(seed)
-            if self._settings.local_epochs:
-                loss = self._run_epochs(examples, orders)
-                change = self._flat_values(state)[: state.trained_size] - self._join(self._trained)
-            else:
-                size = min(self._settings.batch_size, len(examples))
-                loss, gradients = self._gradients(
-                    examples, orders.choice(len(examples), size, replace=False)
-                )
-                change = self._join(gradients)
-                if validation is not None:
-                    self._descend(gradients, state.rate)
-            vector = self._with_statistics(change, state)
+        model = self.model
+        self._prepare(state, examples, validation)
+        with seeded(seed, model.device):
+            with users_code(examples.name), model.training():
+                orders = np.random.default_rng(seed)
+                if self._settings.local_epochs:
+                    loss = self._run_epochs(examples, orders)
+                    change = model.flat(state)[: state.trained_size] - model.joined(model.trained)
+                else:
+                    size = min(self._settings.batch_size, len(examples))
+                    rows = orders.choice(len(examples), size, replace=False)
+                    loss, gradients = self._gradients(examples, rows)
+                    change = model.joined(gradients)
+                    if validation is not None:
+                        self._descend(gradients, state.rate)
+                vector = self._with_statistics(change, state)
             if name := first_not_finite(vector, state):
+                if examples.holds_nan():
+                    warnings.warn(f"{examples.name} holds NaN: fill or drop it", stacklevel=1)
                 return LocalUpdate(vector, loss, not_finite=name)
             if validation is None:
                 return LocalUpdate(vector, loss)
@@ -103,36 +96,55 @@ class LocalTrainer:
 
     def is_full_batch(self, examples: Examples) -> bool:
         """Whether a new seed draws the same batch. If so, never rejoin a released model."""
-        return len(examples) <= self._settings.batch_size
+        return len(self._batches(np.arange(len(examples)))) == 1
 
     def evaluate(self, state: ModelState, examples: Examples) -> Evaluation:
-        self.load(state)
-        with seeded(0, self._device):
+        self._prepare(state, examples)
+        with seeded(0, self.model.device):
             return self._evaluate(examples)
 
-    def _flat_values(self, state: ModelState) -> torch.Tensor:
-        if self._flat is None or self._flat[0] is not state:
-            self._flat = state, torch.from_numpy(state.values).to(self._device, self._vector_dtype)
-        return self._flat[1]
+    def rehearse(self, state: ModelState, examples: Examples) -> None:
+        """Train on a little of the data, so that what is wrong with it shows before any round."""
+        few = examples.extremes()
+        self.update(state, few, self._settings.seed, few)
 
-    def _moving(self) -> list[torch.Tensor]:
-        return self._trained + [self._module.get_buffer(name) for name in self._statistics]
+    def _prepare(self, state: ModelState, *data: Examples | None) -> None:
+        for examples in data:
+            if examples is not None and examples not in self._feeds:
+                self._feeds[examples] = self._feed_for(examples)
+        self.model.load(state)
 
-    def _join(self, tensors: list[torch.Tensor]) -> torch.Tensor:
-        return torch.cat([t.detach().reshape(-1).to(self._vector_dtype) for t in tensors])
+    def _feed_for(self, examples: Examples) -> _Feed:
+        """Evaluation takes no larger batches than training, unless they surely fit in memory."""
+        module = self.model.module
+        inputs, cast, outputs = try_model(module, examples, 0)
+        is_small = (
+            isinstance(inputs, torch.Tensor)
+            and inputs.is_floating_point()
+            and values_in([inputs, outputs]) <= _SMALL_EXAMPLE * len(inputs)
+            and values_in(list(module.parameters())) <= _SMALL_MODEL
+        )
+        # Batches of 3 leave no example alone.
+        size = _LARGE_BATCH if is_small or self._legacy else max(self._settings.batch_size, 3)
+        return _Feed(cast, min(size, _LARGE_BATCH))
 
     def _with_statistics(self, change: torch.Tensor, state: ModelState) -> torch.Tensor:
-        if not self._statistics:
+        if not (statistics := self.model.statistics()):
             return change
-        now = self._join(self._moving()[len(self._trained) :])
-        before = self._flat_values(state)[state.trained_size :]
+        before = self.model.flat(state)[state.trained_size :]
         scale = torch.from_numpy(statistic_scale(state.values[state.trained_size :])).to(before)
-        return torch.cat([change, (before - now) / scale])
+        return torch.cat([change, (before - self.model.joined(statistics)) / scale])
+
+    def _batches(self, order: Indices) -> list[Indices]:
+        size = self._settings.batch_size
+        if size == 2 and self.model.needs_two_examples:
+            return np.array_split(order, max(len(order) // 2, 1))
+        return batches(order, size)
 
     def _run_epochs(self, examples: Examples, orders: np.random.Generator) -> float:
         losses = []
         for _ in range(self._settings.local_epochs):
-            for indices in batches(orders.permutation(len(examples)), self._settings.batch_size):
+            for indices in self._batches(orders.permutation(len(examples))):
                 loss, gradients = self._gradients(examples, indices)
                 self._descend(gradients, self._settings.local_learning_rate)
                 losses.append(loss)
@@ -144,44 +156,43 @@ class LocalTrainer:
         if settings.shift or settings.rotate or settings.zoom:
             inputs = distort(inputs, settings.shift, settings.rotate, settings.zoom)
         with torch.enable_grad():
-            outputs = forward(self._module, inputs, self._trained[0])
-            loss = self._mean_loss(outputs, targets, settings.label_smoothing)
-            gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
-        return loss.item(), [each.to_dense() if each.is_sparse else each for each in gradients]
+            outputs, targets = self._run(examples, inputs, targets)
+            loss = self._objective.mean_loss(outputs, targets, settings.label_smoothing)
+            return loss.item(), self.model.gradients(loss)
+
+    def _run(
+        self, examples: Examples, inputs: object, targets: torch.Tensor
+    ) -> tuple[object, torch.Tensor]:
+        outputs = forward(self.model.module, inputs, self._feeds[examples].cast)
+        targets = targets.detach().to(self.model.device)
+        return outputs, self._objective.fitted(outputs, targets, examples.name)
 
     @torch.no_grad()
     def _descend(self, gradients: list[torch.Tensor], rate: float) -> None:
-        for parameter, gradient in zip(self._trained, gradients, strict=True):
+        for parameter, gradient in zip(self.model.trained, gradients, strict=True):
             parameter.sub_(gradient, alpha=rate)
-
-    def _mean_loss(
-        self, outputs: torch.Tensor, targets: torch.Tensor, smoothing: float
-    ) -> torch.Tensor:
-        targets = _placed(targets, self._trained[0])
-        if self._loss is not None:
-            return self._loss(outputs, targets)
-        if not targets.is_floating_point():
-            targets = targets.long()
-        elif not _are_probabilities(targets):
-            raise InputError(
-                "the targets are neither whole class numbers nor probabilities of classes, "
-                "so pass a loss, such as loss=torch.nn.MSELoss()"
-            )
-        return functional.cross_entropy(outputs, targets, label_smoothing=smoothing)
 
     @torch.no_grad()
     def _evaluate(self, examples: Examples) -> Evaluation:
-        self._module.eval()
-        loss, shares = 0.0, []
-        for indices in batches(np.arange(len(examples)), _EVALUATION_BATCH):
-            inputs, targets = examples.batch(indices)
-            outputs = forward(self._module, inputs, self._trained[0])
-            loss += self._mean_loss(outputs, targets, 0.0).item() * len(indices)
-            shares.append(_correct(outputs, targets))
-        correct = None if None in shares else sum(filter(None, shares))
-        return Evaluation(
-            loss / len(examples), None if correct is None else correct / len(examples)
-        )
+        loss, scores = 0.0, []
+        with users_code(examples.name), in_mode(self.model.module, training=False):
+            for rows in batches(np.arange(len(examples)), self._feeds[examples].evaluation_batch):
+                outputs, targets = self._run(examples, *examples.batch(rows))
+                weight = 1 if self._objective.is_sum else len(rows)
+                loss += self._objective.mean_loss(outputs, targets, 0.0).item() * weight
+                scores.append(self._objective.correct(outputs, targets))
+        known = [score for score in scores if score is not None]
+        correct, counted = sum(score[0] for score in known), sum(score[1] for score in known)
+        has_accuracy = len(known) == len(scores) and counted > 0
+        return Evaluation(loss / len(examples), correct / counted if has_accuracy else None)
+
+
+def try_model(module: nn.Module, examples: Examples, seed: int) -> tuple[object, Cast, object]:
+    """Two examples' inputs, their cast and their outputs. A lazy module makes its tensors here."""
+    device = next(module.parameters()).device
+    with users_code(examples.name), seeded(seed, device), in_mode(module, training=False):
+        inputs, _ = examples.batch(np.arange(min(len(examples), 2)))
+        return inputs, *find_cast(module, inputs)
 
 
 def first_not_finite(vector: torch.Tensor, state: ModelState) -> str | None:
@@ -191,58 +202,3 @@ def first_not_finite(vector: torch.Tensor, state: ModelState) -> str | None:
         return None
     positions = (~vector.isfinite()).nonzero()
     return state.name_at(int(positions[0])) if len(positions) else None
-
-
-def forward(module: nn.Module, inputs: object, like: torch.Tensor) -> torch.Tensor:
-    """A dict of inputs is passed by keyword, and a tuple by position."""
-
-    def placed(value: object) -> object:
-        return _placed(value, like) if isinstance(value, torch.Tensor) else value
-
-    call: Callable[..., torch.Tensor] = module
-    if isinstance(inputs, Mapping):
-        return call(**{name: placed(value) for name, value in inputs.items()})
-    return call(*map(placed, inputs if isinstance(inputs, tuple | list) else [inputs]))
-
-
-def _placed(tensor: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-    return tensor.to(like.device, like.dtype if tensor.is_floating_point() else tensor.dtype)
-
-
-def _are_probabilities(targets: torch.Tensor) -> bool:
-    """Cross-entropy takes any floats for these, and is always 0 over a single class."""
-    if targets.ndim < 2 or targets.shape[1] < 2:
-        return False
-    return bool((targets >= 0).all() and ((targets.sum(1) - 1).abs() < 0.05).all())
-
-
-def _correct(outputs: object, targets: torch.Tensor) -> float | None:
-    """How many examples were right. One with many targets counts by its share of them."""
-    if not isinstance(outputs, torch.Tensor) or targets.is_floating_point() or outputs.ndim < 2:
-        return None
-    for axis in (1, outputs.ndim - 1):
-        if outputs.shape[axis] > 1 and outputs.select(axis, 0).shape == targets.shape:
-            hits = outputs.argmax(axis).cpu() == targets.cpu()
-            return int(hits.sum()) * len(targets) / targets.numel()
-    return None
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Seed the global generators that layers and datasets draw from, and put them back after."""
-    generators = [torch.default_generator]
-    if device is not None and device.type == "cuda":
-        generators.append(torch.cuda.default_generators[device.index])
-    torch_states = [generator.get_state() for generator in generators]
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    for generator in generators:
-        generator.manual_seed(seed)
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    try:
-        yield
-    finally:
-        for generator, state in zip(generators, torch_states, strict=True):
-            generator.set_state(state)
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)

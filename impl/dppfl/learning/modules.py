@@ -14,24 +14,43 @@ def layout_of(module: nn.Module) -> Layout:
     """Frozen parameters, integer buffers, and masks that hold an infinity are left out."""
     trained, statistics, tied = [], [], {}
     first_names: dict[int, str] = {}
-    for name, tensor in tensors_of(module).items():
+    # A TorchScript file's parameters are plain tensors, and so is any extra state.
+    parameters, buffers = set(map(id, module.parameters())), set(map(id, module.buffers()))
+    tensors = tensors_of(module)
+    for name, tensor in tensors.items():
         first = first_names.setdefault(id(tensor), name)
         if first != name:
             tied[name] = first
-        elif not isinstance(tensor, nn.Parameter):
+        elif id(tensor) in buffers:
             if tensor.is_floating_point() and tensor.isfinite().all():
                 statistics.append(name)
-        elif tensor.requires_grad:
+        elif id(tensor) in parameters and tensor.requires_grad:
             if tensor.is_complex():
                 raise InputError(f"{name} is complex: store it with torch.view_as_real")
             trained.append(name)
+    for name, parameter in module.named_parameters():
+        if parameter.requires_grad and id(parameter) not in first_names:
+            raise InputError(f"{name} needs a gradient, but the model's state_dict leaves it out")
     return Layout(tuple(trained), tuple(statistics), tied)
 
 
 def tensors_of(module: nn.Module) -> dict[str, torch.Tensor]:
     """The module's own tensors, not copies. Extra state that is no tensor is left out."""
     entries = module.state_dict(keep_vars=True).items()
-    return {name: entry for name, entry in entries if isinstance(entry, torch.Tensor)}
+    tensors = {name: entry for name, entry in entries if isinstance(entry, torch.Tensor)}
+    for name, tensor in tensors.items():
+        if isinstance(tensor, nn.UninitializedParameter | nn.UninitializedBuffer):
+            raise InputError(f"{name} is lazy and has no shape yet: run its layer once")
+        if tensor.is_meta:
+            raise InputError(f"{name} is on the meta device, so it has no values: load them first")
+        is_dense = tensor.layout is torch.strided and not tensor.is_quantized
+        if not is_dense or tensor.dtype in (torch.complex32, torch.complex128):
+            kind = str(tensor.dtype if tensor.layout is torch.strided else tensor.layout)
+            raise InputError(
+                f"{name} is {kind.removeprefix('torch.')}, which a safetensors file cannot hold: "
+                "make it a buffer with persistent=False, or a dense tensor of floats"
+            )
+    return tensors
 
 
 def serialize_module(module: nn.Module) -> bytes:

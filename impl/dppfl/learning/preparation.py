@@ -1,59 +1,67 @@
 """Before the first round: try the inputs, then store the set-up or match it with the stored one."""
 
 import json
+import os
+import re
 import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import warnings
+from collections.abc import Mapping
 from dataclasses import asdict
 
-import numpy as np
-import torch
 from torch import nn
 
-from dppfl.errors import DppflError, InputError
+from dppfl.errors import InputError
 from dppfl.files import write_whole
-from dppfl.learning.data.examples import Examples
-from dppfl.learning.local import forward, seeded
 from dppfl.learning.modules import initial_state, load_module, serialize_module
 from dppfl.learning.rounds import Federation
 from dppfl.runs.folder import RunFolder
 from dppfl.runs.input_checks import Weights, check_weights, refusing_as_input
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.records import Setup
-from dppfl.runs.settings import Settings
+from dppfl.runs.settings import Settings, plain
 from dppfl.runs.state import ModelState
 from dppfl.suites.storage_hashes import hash_fields
 
 _MAY_CHANGE_ON_RESUME = ("backend", "keep_rounds")
 
 
-@contextmanager
-def _trial(data: str) -> Iterator[None]:
-    """The model, the loss and the data are the user's, and may raise anything."""
-    try:
-        yield
-    except (DppflError, InputError):
-        raise
-    except Exception as error:
-        raise InputError(f"the model fails on {data}: {type(error).__name__}: {error}") from error
-
-
-def check_kinds(model: object, settings: object, loss: object) -> None:
+def check_kinds(model: object, settings: object, **functions: object) -> None:
     if not isinstance(model, nn.Module):
         raise InputError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     if not isinstance(settings, Settings):
         raise InputError(f"settings must be a dppfl.Settings, not {type(settings).__name__}")
-    if isinstance(loss, type):
-        raise InputError(f"loss is the class {loss.__name__}: pass {loss.__name__}() instead")
-
-
-def materialise(model: nn.Module, examples: Examples, settings: Settings) -> None:
-    """Lazy modules make their tensors on their first batch."""
-    parameter = next(model.parameters(), None)
-    if parameter is None:
+    if next(model.parameters(), None) is None:
         raise InputError("the model has no parameter to train")
-    with _trial("client 0's data"), seeded(settings.seed, parameter.device), torch.no_grad():
-        forward(model.eval(), examples.batch(np.arange(min(len(examples), 2)))[0], parameter)
+    for name, parameter in model.named_parameters():
+        if parameter.is_meta:
+            raise InputError(f"{name} is on the meta device, so it has no values: load them first")
+    for name, function in functions.items():
+        if function is not None and not callable(function):
+            raise InputError(f"{name} must be a function, not {type(function).__name__}")
+    if isinstance(loss := functions["loss"], type):
+        raise InputError(f"loss is the class {loss.__name__}: pass {loss.__name__}() instead")
+    if isinstance(loss, nn.Module):
+        own = set(map(id, model.parameters()))
+        if names := [n for n, p in loss.named_parameters() if p.requires_grad and id(p) not in own]:
+            advice = "move it into the model, or freeze it"
+            warnings.warn(f"the loss's parameter {names[0]} is not trained: {advice}", stacklevel=4)
+
+
+def check_labels(labels: object) -> dict[str, str | int | float | None]:
+    """They go into JSON."""
+    if not isinstance(labels, Mapping):
+        raise InputError(f"labels must be a dict, not {type(labels).__name__}")
+    checked = {}
+    for name, given in labels.items():
+        value = os.fspath(given) if isinstance(given, os.PathLike) else plain(given)
+        if not (isinstance(name, str) and isinstance(value, str | int | float | None)):
+            raise InputError(f"labels must map text to text, a number or None, but has {name!r}")
+        if re.search("[\ud800-\udfff]", f"{name}{value}"):
+            raise InputError(
+                f"{name} is {value!a}, which is not UTF-8 and so cannot be recorded: rename it"
+            )
+        checked[name] = value
+    return checked
 
 
 def set_up(
@@ -94,23 +102,17 @@ def set_up(
 
 def _rehearse(federation: Federation, state: ModelState) -> bool:
     """Try the model on a little of everyone's data. Returns whether validation has an accuracy."""
-    trainer, settings = federation.trainer, federation.settings
-    validation, test, scored = federation.validation, federation.test, False
-    for client, examples in enumerate(federation.clients):
-        with _trial(f"client {client}'s data"):
-            trainer.update(state, _first(examples, min(settings.batch_size, 2)), settings.seed)
-    if validation:
-        with _trial("the validation data"):
-            scored = trainer.evaluate(state, _first(validation, 2)).accuracy is not None
-    if test:
-        with _trial("the test data"):
-            trainer.evaluate(state, _first(test, 2))
-    trainer.load(state)
-    return scored
-
-
-def _first(examples: Examples, count: int) -> Examples:
-    return examples.subset(np.arange(min(len(examples), count)))
+    trainer, validation, test = federation.trainer, federation.validation, federation.test
+    try:
+        for examples in federation.clients:
+            trainer.rehearse(state, examples)
+        if test:
+            trainer.evaluate(state, test.extremes())
+        scored = validation and trainer.evaluate(state, validation.extremes()).accuracy is not None
+    finally:
+        trainer.model.load(state)
+    trainer.model.export(state)
+    return bool(scored)
 
 
 def begin(folder: RunFolder, setup: Setup, model: nn.Module) -> Setup:

@@ -1,6 +1,7 @@
 """One round of a simulated federation: train, aggregate, update and measure."""
 
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -13,6 +14,7 @@ from dppfl.learning.local import LocalTrainer, LocalUpdate, first_not_finite
 from dppfl.protocol.interface import Contribution
 from dppfl.runs.aggregators import Aggregator
 from dppfl.runs.folder import Checkpoint
+from dppfl.runs.input_checks import is_too_small
 from dppfl.runs.records import LostClient, RoundMetrics
 from dppfl.runs.scenario import draw_dropouts, sample_clients, simulate_willingness
 from dppfl.runs.seeding import derive
@@ -66,13 +68,16 @@ class _Updates:
         self._held: dict[int, LocalUpdate] = {}
         self.losses: dict[int, float] = {}
         self.not_finite: dict[int, str] = {}
+        self.largest = 0.0
 
     def prepare(self, client: int) -> None:
         update = self._train(client)
         self.losses[client] = update.loss
         if update.not_finite is not None:
             self.not_finite[client] = update.not_finite
-        elif len(self._held) * update.vector.nbytes < _HELD_UPDATE_BYTES:
+            return
+        self.largest = max(self.largest, float(update.vector.max()), -float(update.vector.min()))
+        if len(self._held) * update.vector.nbytes < _HELD_UPDATE_BYTES:
             self._held[client] = update
 
     def contribute(self, client: int) -> Contribution:
@@ -90,6 +95,9 @@ class _Updates:
         vector = federation.transform(self._number, client, update.vector)
         if not isinstance(vector, torch.Tensor) or vector.shape != update.vector.shape:
             raise InputError("transform must return a tensor of the update's shape")
+        if not vector.is_floating_point():
+            vector = vector.to(update.vector.dtype)
+        vector = vector.detach().to_dense()
         return replace(update, vector=vector, not_finite=first_not_finite(vector, state))
 
 
@@ -105,6 +113,9 @@ def play_round(
     aggregated = time.perf_counter()
     if result.mean is not None:
         state = state.apply(result.mean)
+    if is_too_small(updates.largest, result.error_bound or 0):
+        advice = "lower clip_range, or raise local_learning_rate"
+        warnings.warn(f"rounding loses 1% or more of updates this small: {advice}", stacklevel=1)
 
     evaluation = None
     if federation.validation and (

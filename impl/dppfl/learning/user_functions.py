@@ -2,24 +2,79 @@
 
 import importlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import ModuleType
 
-from dppfl.errors import InputError
+from dppfl.errors import DppflError, InputError, naming_lack_of_memory
+
+_NEIGHBOURS: dict[Path, dict[str, ModuleType]] = {}
+"""For each folder of the user's, the modules that were imported from it."""
 
 
-def call_named(name: str, *arguments: object) -> object:
-    """The module is looked for in the current folder first, as `python -m` would."""
+def call_named(name: str, *arguments: object, legacy: bool = False) -> object:
+    """A module is looked for in the current folder first, as `python -m` would."""
     where, _, function = (part.strip() for part in name.rpartition(":"))
-    folder = Path.cwd()
-    if where.endswith(".py"):
-        if not Path(where).is_file():
-            raise InputError(f"there is no file {where}")
-        folder, where = Path(where).resolve().parent, Path(where).stem
+    file = Path(where).resolve() if where.endswith(".py") else None
+    if file is not None and not file.is_file():
+        raise InputError(f"there is no file {where}")
+    folder = file.parent if file else Path.cwd()
     sys.path.insert(0, str(folder))
     try:
-        return getattr(importlib.import_module(where), function)(*arguments)
+        with naming_lack_of_memory(name, "make what it builds smaller"):
+            if legacy:
+                module = importlib.import_module(Path(where).stem if file else where)
+                return getattr(module, function)(*arguments)
+            with _own_neighbours(folder):
+                module = _import_file(file) if file else importlib.import_module(where)
+                return getattr(module, function)(*arguments)
+    except DppflError:
+        raise
     except Exception as error:
         # The user's code may raise anything.
         raise InputError(f"{name} failed: {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(str(folder))
+
+
+@contextmanager
+def _own_neighbours(folder: Path) -> Iterator[None]:
+    """Two folders may each have a model.py or a utils.py, and Python knows one module by a name."""
+    for modules in _NEIGHBOURS.values():
+        for name, module in modules.items():
+            if sys.modules.get(name) is module and _lies_in(folder, name):
+                del sys.modules[name]
+    own = _NEIGHBOURS.setdefault(folder, {})
+    sys.modules.update(own)
+    known = set(sys.modules)
+    try:
+        yield
+    finally:
+        own |= {
+            name: sys.modules[name] for name in sys.modules.keys() - known if _lies_in(folder, name)
+        }
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    top = name.partition(".")[0]
+    return (folder / f"{top}.py").is_file() or (folder / top).is_dir()
+
+
+def _import_file(file: Path) -> ModuleType:
+    """A file such as random.py gets a name of its own, since Python's module has that one."""
+    for name in (file.stem, str(file).replace(".", "_")):
+        if getattr(sys.modules.get(name), "__file__", None) == str(file):
+            return sys.modules[name]
+        if name not in sys.modules and "." not in name:
+            break
+    spec = spec_from_file_location(name, file)
+    assert spec is not None and spec.loader is not None
+    sys.modules[name] = module = module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

@@ -16,7 +16,7 @@ from dppfl.errors import DppflError, InputError
 from dppfl.files import PARTIAL, descriptor_of, write_synced, write_whole
 from dppfl.runs.checkpoints import read_checkpoint, write_checkpoint
 from dppfl.runs.optimizers import optimizer_for
-from dppfl.runs.records import FORMAT_VERSION, RoundMetrics, Setup, Summary
+from dppfl.runs.records import FORMAT_VERSION, LEGACY_FORMAT, RoundMetrics, Setup, Summary
 from dppfl.runs.state import ModelState
 from dppfl.runs.tensors import read_tensors
 from dppfl_spec import Task
@@ -55,12 +55,15 @@ class RunFolder:
             version = json.loads(content)["format"]
         except (ValueError, LookupError, TypeError, RecursionError):
             raise DppflError(f"{self.setup_file} is damaged: it names no format") from None
-        if version != FORMAT_VERSION:
+        if version not in range(LEGACY_FORMAT, FORMAT_VERSION + 1):
             raise InputError(
                 f"{self.path} has run format {version!r:.20}, and this release reads "
-                f"{FORMAT_VERSION}: upgrade dppfl"
+                f"up to {FORMAT_VERSION}: upgrade dppfl"
             )
         return _parse(Setup, content, self.setup_file)
+
+    def is_legacy(self) -> bool:
+        return self.setup_file.exists() and self.setup().format == LEGACY_FORMAT
 
     def summary(self) -> Summary | None:
         """None until the run has finished."""

@@ -8,7 +8,9 @@ from dppfl.runs.settings import Settings
 from dppfl.runs.state import Layout, ModelState
 from dppfl_spec import Config, Profile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+LEGACY_FORMAT = 1
+"""Release 1.0.0's. It has the same files, but a run in it goes on computing as that release did."""
 
 
 class _Record(BaseModel):

@@ -56,6 +56,10 @@ def save_examples(path, count, width=2):
     np.savez(path, x=inputs, y=inputs[:, 0] > 0)
 
 
+def save_with_label(path, label):
+    np.savez(path, x=np.ones((50, 2)), y=np.where(np.arange(50) == 25, label, 0))
+
+
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     """The task's files are not in the current folder, and the client's data is."""
@@ -142,7 +146,8 @@ def test_a_task_in_which_no_round_was_applied_is_a_failure(site):
 @pytest.mark.parametrize(
     ("spoil", "options", "message"),
     [
-        (lambda: save_examples("data.npz", 50, width=3), [], "the model fails on the data"),
+        (lambda: save_examples("data.npz", 50, width=3), [], "the model fails on data.npz"),
+        (lambda: save_with_label("data.npz", 7), [], "data.npz has the label 7"),
         (lambda: save_examples("task/validation.npz", 29), [], "29 examples, but validation_size"),
         (lambda: Path("task/initial.safetensors").unlink(), [], "the operator hands it out"),
         (lambda: Path("task/initial.safetensors").write_text("x"), [], "does not hold the task's"),
@@ -157,6 +162,33 @@ def test_a_wrong_file_stops_a_client_before_any_round(site, spoil, options, mess
 def test_a_client_whose_optimiser_is_not_the_operators_stops_before_any_round(site):
     site.file.write_text(site.file.read_text().replace("classes", "momentum = 0.5\nclasses"))
     assert "get both files from the operator again" in error_of(2, *CLIENT)
+
+
+def test_rounds_raised_under_a_linear_schedule_names_the_schedule(site):
+    text = site.file.read_text().partition("[initial_model]")[0]
+    site.file.write_text(text.replace("classes", 'schedule = "linear"\nclasses'))
+    text = site.file.read_text() + dppfl("task", "model", site.file)[1]
+    site.file.write_text(text.replace("rounds = 3", "rounds = 5"))
+    with pytest.raises(InputError, match=r"rounds \(5\), which the linear schedule fixes"):
+        Learner(site.file, 1)
+
+
+@pytest.mark.parametrize(("has_begun", "largest"), [(False, 1), (True, 1 / 255)])
+def test_a_client_that_began_under_1_0_0_goes_on_scaling_a_table_of_bytes(
+    site, monkeypatch, has_begun, largest
+):
+    def rehearse(learner, examples):
+        raise DppflError(f"{examples.batch(np.arange(9))[0].max():.4f}")
+
+    np.savez("data.npz", x=np.ones((50, 2), np.uint8), y=np.arange(50) % 2)
+    monkeypatch.setattr(Learner, "rehearse", rehearse)
+    with ClientRunner(site.file, "task/c0") as runner:
+        checkpoint = Path(f"task/c0/checkpoint-{runner.task_id.hex()[:16]}.safetensors")
+    if has_begun:
+        checkpoint.touch()
+    assert error_of(1, *CLIENT) == f"error: {largest:.4f}"
+    checkpoint.touch()
+    assert error_of(1, *CLIENT) == f"error: {largest:.4f}"
 
 
 def test_a_version_1_checkpoint_opens_on_a_version_1_task(sample):

@@ -25,8 +25,8 @@ def points(count, seed=0):
     return inputs, (inputs.sum(1) > 0).astype(np.int64)
 
 
-def shards(clients=4):
-    return [points(20, seed) for seed in range(clients)]
+def shards(clients=4, count=20):
+    return [points(count, seed) for seed in range(clients)]
 
 
 def linear(input_shape=(3,), classes=2):
@@ -42,6 +42,15 @@ def train(model=None, clients=None, *, with_=None, **settings):
         dppfl.Settings(**{"rounds": 2, **PROTOCOL, **settings}),
         **(with_ or {}),
     )
+
+
+def plain(model=None, clients=None, **options):
+    """Without the protocol, which gives the same bits sooner."""
+    return train(model, clients, aggregation="plain", **options)
+
+
+def digest(model=None, clients=None, **options):
+    return plain(model, clients, **options).model_digest
 
 
 def save_points(path):

@@ -47,12 +47,14 @@ def client(
     runner = ClientRunner(task_file, folder, connection=connection, patience=patience)
     # Whatever a user's own code prints must stay out of the JSON on standard output.
     with runner, redirect_stdout(sys.stderr):
-        from dppfl.deployment.learner import Learner, load_data
+        from dppfl.deployment.learner import Learner, began_as_legacy, load_data
 
-        learner = Learner(task_file, threads)
-        (train, test), validation = load_data(dataset, data_dir, shard), learner.validation_set()
+        legacy = began_as_legacy(runner, folder)
+        learner = Learner(task_file, threads, legacy)
+        train, test = load_data(dataset, data_dir, shard, legacy)
+        learner.rehearse(train)
         rejoin = allow_full_batch_repeat or learner.draws_fresh_batches(train)
-        update = partial(learner.update, train, validation)
+        update = partial(learner.update, train, learner.validation_set())
         play = partial(runner.play, update=update, willingness=willingness, rejoin_released=rejoin)
         summary = learner.follow(runner, folder, play, test)
     options.show(as_json, asdict(summary), *summary.lines())

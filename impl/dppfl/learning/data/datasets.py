@@ -5,6 +5,7 @@ torch takes seconds to import, so it waits until a file has been read and found 
 
 from __future__ import annotations
 
+import sys
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -27,21 +28,31 @@ MAX_NPZ_BYTES = 16 * 2**30
 _SPLIT_KEYS = ("x_train", "y_train", "x_test", "y_test")
 _WHOLE_KEYS = ("x", "y")
 _TEST_SHARE = 5
+_DARKEST = 31
+ONLY_CLASSES = (
+    "the command line trains classifiers; for a regression, call "
+    "dppfl.train(..., loss=torch.nn.MSELoss()) in Python"
+)
 
 
-def load_dataset(name: str, data_dir: Path | None = None) -> tuple[Examples, Examples]:
+def load_dataset(
+    name: str, data_dir: Path | None = None, legacy: bool = False
+) -> tuple[Examples, Examples]:
     """No seed is taken, so that every run is tested on the same examples."""
     if name == "mnist":
-        train, test = load_mnist(data_dir)
-        return _from_arrays(*train, "the training set"), _from_arrays(*test, "the test set")
+        (x_train, y_train), (x_test, y_test) = load_mnist(data_dir)
+        arrays = {"x_train": x_train, "y_train": y_train, "x_test": x_test, "y_test": y_test}
+        return _from_arrays(arrays, name, is_scaled=True)
     if data_dir is not None:
         raise InputError(f"data_dir is the folder of mnist, but the dataset is {name}")
     if name == "digits":
         return _digits()
     if name.lower().endswith(".npz"):
-        return _from_npz(Path(name))
+        stored = _read_npz(Path(name))
+        inputs = [array for key, array in stored.items() if key[0] == "x"]
+        return _from_arrays(stored, name, legacy or _are_pixels(inputs))
     if ":" in name:
-        return _from_function(name)
+        return _from_function(name, legacy)
     raise InputError(f"dataset is {name!r}, but must be digits, mnist, FILE.npz or module:function")
 
 
@@ -49,31 +60,51 @@ def _digits() -> tuple[Examples, Examples]:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
-    whole = _from_arrays(digits.images[:, None] / 16, digits.target, "digits")
+    whole = _examples(digits.images[:, None] / 16, digits.target, "digits", is_scaled=False)
     rows = np.arange(len(whole))
     return whole.subset(rows[rows % _TEST_SHARE != 0]), whole.subset(rows[::_TEST_SHARE])
 
 
-def _from_function(name: str) -> tuple[Examples, Examples]:
-    from dppfl.learning.data.examples import as_examples
+def _from_function(name: str, legacy: bool) -> tuple[Examples, Examples]:
+    from dppfl.learning.data.reading import DataReader
 
-    parts = call_named(name)
+    parts, read = call_named(name, legacy=legacy), DataReader(legacy=legacy).read
     if not (isinstance(parts, tuple | list) and len(parts) == 2):
         raise InputError(f"{name} must return a pair (training data, test data)")
-    train, test = parts
-    return as_examples(train, f"{name}'s training data"), as_examples(test, f"{name}'s test data")
+    return read(parts[0], f"{name}'s training data"), read(parts[1], f"{name}'s test data")
 
 
-def _from_npz(path: Path) -> tuple[Examples, Examples]:
-    arrays = _read_npz(path)
+def _are_pixels(inputs: list[NDArray[np.generic]]) -> bool:
+    """Bytes in a table are counts or flags, and small ones on a grid are masks or categories."""
+    are_grids = all(each.ndim > 2 and each.size for each in inputs)
+    return are_grids and any(x.dtype == np.uint8 and np.any(x > np.uint8(_DARKEST)) for x in inputs)
+
+
+def _from_arrays(
+    arrays: Mapping[str, NDArray[np.generic]], name: str, is_scaled: bool
+) -> tuple[Examples, Examples]:
     if "x" in arrays:
-        whole = _from_arrays(arrays["x"], arrays["y"], str(path))
-        train, test = hold_out(len(whole), max(len(whole) // _TEST_SHARE, 1), seed=0)
-        return whole.subset(train), whole.subset(test)
-    return (
-        _from_arrays(arrays["x_train"], arrays["y_train"], f"the training set of {path}"),
-        _from_arrays(arrays["x_test"], arrays["y_test"], f"the test set of {path}"),
-    )
+        whole = _examples(arrays["x"], arrays["y"], name, is_scaled)
+        if len(whole) < 2:
+            raise InputError(f"{name} has one example, which is too few to train and to test on")
+        rows = hold_out(len(whole), max(len(whole) // _TEST_SHARE, 1), seed=0)
+        train, test = map(whole.subset, rows)
+    else:
+        train, test = (
+            _examples(
+                arrays[f"x_{key}"], arrays[f"y_{key}"], f"the {part} set of {name}", is_scaled
+            )
+            for key, part in (("train", "training"), ("test", "test"))
+        )
+    inputs = arrays["x" if "x" in arrays else "x_train"]
+    if inputs.dtype == np.uint8 and is_scaled:
+        print(
+            f"note: the bytes of {name} are taken for pixels, and divided by 255", file=sys.stderr
+        )
+    elif inputs.dtype == np.uint8 and np.any(inputs == 255):
+        advice = "if they are pixels, save them as (examples, height, width)"
+        print(f"note: {name} is a table, so its bytes are not scaled: {advice}", file=sys.stderr)
+    return train, test
 
 
 def _read_npz(path: Path) -> Mapping[str, NDArray[np.generic]]:
@@ -98,29 +129,38 @@ def _read_npz(path: Path) -> Mapping[str, NDArray[np.generic]]:
         raise InputError(f"cannot read {path}: {error}") from None
 
 
-def _from_arrays(inputs: NDArray[np.generic], labels: NDArray[np.generic], what: str) -> Examples:
-    """Bytes are pixels, and become 0 to 1. Other integers stay, as tokens would."""
-    from dppfl.learning.data.examples import as_examples
-
+def _examples(
+    inputs: NDArray[np.generic], labels: NDArray[np.generic], what: str, is_scaled: bool
+) -> Examples:
+    """With `is_scaled`, bytes become 0 to 1. Other integers stay, as tokens would."""
     if inputs.dtype.kind not in "biuf" or inputs.ndim == 0:
         raise InputError(f"the inputs of {what} must be an array of numbers")
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.dtype.kind not in "biuf" or labels.ndim != 1 or not _are_whole(labels):
-        raise InputError(f"the labels of {what} must be one class number for each example")
+    labels = _class_numbers(labels, what)
     if inputs.ndim == 1:
         inputs = inputs[:, None]
-    if inputs.dtype == np.uint8:
+    if inputs.dtype == np.uint8 and (is_scaled or inputs.ndim > 2):
         inputs = inputs[:, None] if inputs.ndim == 3 else inputs
-        inputs = np.divide(inputs, 255, dtype=np.float32)
+        inputs = np.divide(inputs, 255 if is_scaled else 1, dtype=np.float32)
     else:
         inputs = inputs.astype(np.int64 if inputs.dtype.kind in "iu" else np.float32, copy=False)
         if not (finite := np.isfinite(inputs)).all():
             row = np.unravel_index(finite.argmin(), finite.shape)[0]
             raise InputError(f"example {row} of {what} holds NaN or infinity")
-    return as_examples((inputs, labels.astype(np.int64)), what)
+    from dppfl.learning.data.reading import DataReader
+
+    return DataReader().read((inputs, labels), what)
 
 
-def _are_whole(labels: NDArray[np.generic]) -> bool:
+def _class_numbers(labels: NDArray[np.generic], what: str) -> NDArray[np.int64]:
+    """From a row or a column of whole numbers, or from one-hot rows."""
+    rule = f"the labels of {what} must be one class number for each example"
+    if labels.dtype.kind not in "biuf":
+        raise InputError(f"{rule}, and not text: number the classes from 0")
     values = labels.astype(np.float64)
-    return bool(np.all((np.abs(values) < 2**53) & (values == np.rint(values))))
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    elif values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(1) == 1).all():
+        values = values.argmax(1)
+    if values.ndim != 1 or not np.all((np.abs(values) < 2**53) & (values == np.rint(values))):
+        raise InputError(f"{rule}: {ONLY_CLASSES}")
+    return values.astype(np.int64)

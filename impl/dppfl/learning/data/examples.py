@@ -1,29 +1,44 @@
 """A party's examples, whether they came as arrays or as a torch dataset."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeAlias
+from typing import Never, Protocol, Self, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 import torch
 from blake3 import blake3
 from numpy.typing import NDArray
-from torch.utils.data import Dataset, IterableDataset, TensorDataset, default_collate
+from torch.utils.data import Dataset, default_collate
 
 from dppfl.errors import InputError
+from dppfl.runs.user_arrays import as_numbers, is_tensor
 
 Indices: TypeAlias = NDArray[np.int64]
 Array: TypeAlias = NDArray[np.generic] | torch.Tensor
 Data: TypeAlias = Dataset[object] | tuple[Array, Array]
 """A dataset of (input, target) items, or a pair of arrays (inputs, targets)."""
+Collate: TypeAlias = Callable[[Never], object]
+"""From a list of items, of whatever type the data has, to a batch (inputs, targets)."""
+
+
+@runtime_checkable
+class Items(Protocol):
+    """What a DataLoader takes for a dataset."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, row: int, /) -> object: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Examples(Dataset[tuple[object, torch.Tensor]]):
     """Some rows of a source. Subsets share it, so splitting copies nothing."""
 
-    _source: tuple[torch.Tensor, torch.Tensor] | Dataset[object] = field(repr=False)
+    _source: tuple[torch.Tensor, torch.Tensor] | Items = field(repr=False)
     _rows: Indices = field(repr=False)
+    name: str
+    """Stands for the examples in an error."""
+    collate: Collate | None = None
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -32,23 +47,46 @@ class Examples(Dataset[tuple[object, torch.Tensor]]):
         row = int(self._rows[index])
         if isinstance(self._source, tuple):
             return self._source[0][row], self._source[1][row]
-        inputs, target = _pair(self._source[row])
-        return inputs, torch.as_tensor(target)
+        inputs, target = self._pair(self._source[row], "each item", "(input, target)")
+        if isinstance(inputs, np.ndarray):
+            inputs = as_tensor(inputs, f"an input in {self.name}")
+        return inputs, target
 
     def subset(self, indices: Indices) -> Self:
         return replace(self, _rows=self._rows[indices])
 
+    def extremes(self) -> Self:
+        """A few examples. Of arrays, they include those with the least and the greatest label."""
+        rows = list(range(min(len(self), 2)))
+        if isinstance(self._source, tuple) and not self._source[1].is_floating_point():
+            labels = self.targets().long().reshape(len(self), -1)
+            rows += [int(labels.amin(1).argmin()), int(labels.amax(1).argmax())]
+        return self.subset(np.unique(rows))
+
     def batch(self, indices: Indices) -> tuple[object, torch.Tensor]:
-        if isinstance(self._source, tuple):
-            rows = torch.from_numpy(self._rows[indices])
-            return self._source[0].index_select(0, rows), self._source[1].index_select(0, rows)
-        inputs, targets = default_collate([self[index] for index in indices.tolist()])
-        return inputs, targets
+        rows, source = self._rows[indices], self._source
+        if isinstance(source, tuple):
+            inputs, targets = (part.index_select(0, torch.from_numpy(rows)) for part in source)
+            if self.collate is None:
+                return inputs, targets
+            items: list[object] = list(zip(inputs, targets, strict=True))
+        elif self.collate is None:
+            return self._stacked([self[index] for index in indices.tolist()])
+        else:
+            items = [source[row] for row in rows.tolist()]
+        batch = self.collate(cast(Never, items))
+        return self._pair(batch, "what collate_fn makes", "(inputs, targets)")
 
     def targets(self) -> torch.Tensor:
         if isinstance(self._source, tuple):
-            return self._source[1][self._rows]
+            targets: torch.Tensor = self._source[1]
+            return targets[self._rows]
         return torch.stack([self[index][1] for index in range(len(self))])
+
+    def holds_nan(self) -> bool:
+        """Known only of arrays."""
+        parts = self._source if isinstance(self._source, tuple) else ()
+        return any(part[self._rows].isnan().any() for part in parts)
 
     def digest(self) -> bytes:
         """Of the values of arrays. A dataset may be huge or random, so only its rows count."""
@@ -61,30 +99,26 @@ class Examples(Dataset[tuple[object, torch.Tensor]]):
                 hasher.update(rows.view(torch.uint8).numpy().data)
         return hasher.digest()
 
+    def _stacked(self, items: list[tuple[object, torch.Tensor]]) -> tuple[object, torch.Tensor]:
+        try:
+            inputs, targets = default_collate(items)
+        except RuntimeError as error:
+            if "equal size" not in str(error):
+                raise
+            raise InputError(
+                f"the items of {self.name} differ in length or shape: pass dppfl.train a "
+                "collate_fn that pads them"
+            ) from None
+        return inputs, targets
 
-def as_examples(data: object, what: str) -> Examples:
-    """Check a user's data. `what` names it in an error."""
-    if isinstance(data, TensorDataset) and len(data.tensors) == 2:
-        data = data.tensors
-    if isinstance(data, Examples):
-        examples = data
-    elif isinstance(data, Dataset) and isinstance(data, Sized):
-        if isinstance(data, IterableDataset):
-            raise InputError(f"{what} must allow indexing, which an IterableDataset does not")
-        examples = Examples(data, np.arange(len(data)))
-    elif isinstance(data, tuple | list) and len(data) == 2:
-        inputs, targets = _tensor(data[0], what), _tensor(data[1], what)
-        if len(inputs) != len(targets):
-            raise InputError(f"{what} has {len(inputs)} inputs but {len(targets)} targets")
-        examples = Examples((inputs, targets), np.arange(len(inputs)))
-    else:
-        raise InputError(
-            f"{what} must be a torch Dataset with a length, or a pair of arrays "
-            f"(inputs, targets), not {type(data).__name__}"
-        )
-    if len(examples) == 0:
-        raise InputError(f"{what} has no examples")
-    return examples
+    def _pair(self, pair: object, what: str, form: str) -> tuple[object, torch.Tensor]:
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise InputError(
+                f"{what} of {self.name} must be a pair {form}, not this {type(pair).__name__}"
+            )
+        if isinstance(pair[1], int | float):
+            return pair[0], torch.as_tensor(pair[1])
+        return pair[0], as_tensor(pair[1], f"a target in {self.name}")
 
 
 def batches(order: Indices, size: int) -> list[Indices]:
@@ -92,19 +126,11 @@ def batches(order: Indices, size: int) -> list[Indices]:
     return np.array_split(order, -(-len(order) // size))
 
 
-def _pair(item: object) -> Sequence[object]:
-    if not (isinstance(item, tuple | list) and len(item) == 2):
-        raise InputError("each item of a dataset must be a pair (input, target)")
-    return item
-
-
-def _tensor(array: Array, what: str) -> torch.Tensor:
-    try:
-        if not isinstance(array, torch.Tensor):
-            # torch shares only memory that it may write to and whose strides are positive.
-            array = torch.from_numpy(np.require(array, requirements=["C", "W", "E"]))
-    except (TypeError, ValueError):
-        raise InputError(f"{what} must hold arrays of numbers") from None
-    if array.ndim == 0:
-        raise InputError(f"{what} must hold arrays with a row for each example")
-    return array.detach()
+def as_tensor(value: object, what: str) -> torch.Tensor:
+    array = as_numbers(value, what)
+    if not is_tensor(array):
+        # torch shares only memory that it may write to and whose strides are positive.
+        dtype = np.float64 if array.dtype == np.longdouble else None
+        array = torch.from_numpy(np.require(array, dtype, ["C", "W", "E"]))
+    # torch can hold these, but do little with them.
+    return array.long() if array.dtype in (torch.uint16, torch.uint32, torch.uint64) else array

@@ -1,0 +1,48 @@
+"""A stored run goes on as it began. The samples in tests/fixtures/v2 are never made again."""
+
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+
+import dppfl
+from dppfl.runs.folder import RunFolder
+from tests.impl.learning.small import command
+
+
+@pytest.fixture(autouse=True)
+def copies(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).parents[2] / "fixtures/v2", tmp_path, dirs_exist_ok=True)
+    monkeypatch.delitem(sys.modules, "model", raising=False)
+
+
+def distance_from_unbroken(run, sample):
+    """torch's last bits depend on the processor, so it need not be 0."""
+    ours = safetensors.torch.load_file(f"{run}/model.safetensors")
+    theirs = safetensors.torch.load_file(f"{sample}.safetensors")
+    return max((ours[name] - theirs[name]).abs().max() for name in theirs)
+
+
+@pytest.mark.parametrize(("run", "version"), [("format-1-command", 1), ("run-unfinished", 2)])
+def test_a_run_of_the_command_continues_by_the_rules_of_its_format(run, version):
+    command("train", "--resume", "--out", run, "--json").json()
+    assert RunFolder(Path(run)).setup().format == version
+    assert distance_from_unbroken(run, run) < 1e-5
+
+
+def test_a_run_of_format_2_is_audited():
+    assert not command("audit", "run-unfinished", "--json").json()["finished"]
+
+
+@pytest.mark.filterwarnings("ignore:Using a target size", "ignore::dppfl.ClippingWarning")
+def test_a_library_run_of_format_1_keeps_its_columns_modes_and_loss_but_a_new_run_does_not():
+    own, settings = runpy.run_path("model.py"), dppfl.Settings(rounds=2, aggregation="plain")
+    for out in ("format-1-library", "new"):
+        model, loss = own["net"]((3,), 1), torch.nn.MSELoss()
+        dppfl.train(model, own["tables"](), settings, loss=loss, out=out, resume=True)
+    assert distance_from_unbroken("format-1-library", "format-1-library") < 1e-5
+    assert distance_from_unbroken("new", "format-1-library") > 0.1
