@@ -1,5 +1,6 @@
 """Writes that leave a file whole or as it was, whenever the process or the machine dies."""
 
+import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ def write_once(path: Path, content: bytes, mode: int = 0o600) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         draft.write(content)
         draft.flush()
-        os.fsync(draft.fileno())
+        _flush(draft.fileno())
         Path(draft.name).chmod(mode)
         with suppress(FileExistsError):
             os.link(draft.name, path)
@@ -35,7 +36,7 @@ def write_synced(path: Path, mode: Literal["wb", "ab"], content: bytes) -> None:
         with path.open(mode) as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            _flush(file.fileno())
     except OSError as error:
         # A failed write names no file, and the user must know which disk is full.
         raise OSError(error.errno, error.strerror, str(path.parent)) from None
@@ -52,4 +53,12 @@ def descriptor_of(folder: Path) -> Iterator[int]:
 
 def _sync(folder: Path) -> None:
     with descriptor_of(folder) as descriptor:
-        os.fsync(descriptor)
+        _flush(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    os.fsync(descriptor)
+    # On macOS, fsync stops at the drive's cache. Some file systems there offer nothing more.
+    if full := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, full)

@@ -17,7 +17,7 @@ Connection = Annotated[
     Path | None, typer.Option(help="On Fabric: the party's own connection file.")
 ]
 Patience = Annotated[
-    float, typer.Option(min=0, help="Seconds for which to keep trying a peer that is away.")
+    float, typer.Option(min=0, help="Seconds for which to keep trying a ledger that is away.")
 ]
 DataDir = Annotated[Path | None, typer.Option(help="The folder of MNIST's files.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -9,7 +9,7 @@ from dppfl.deployment import taskfile
 from dppfl.deployment.waiting import PatientLedger
 from dppfl.errors import DppflError, InputError
 from dppfl.ledgers import open_ledger
-from dppfl.ledgers.interface import Address, Ledger
+from dppfl.ledgers.interface import Address
 from dppfl.ledgers.sending import Sender
 from dppfl.party.folder import read_key
 from dppfl.party.step import log
@@ -36,14 +36,18 @@ class Link:
         self.task = taskfile.read_task_file(task_file)
         self.config = taskfile.config_of(self.task, task_file)
         self.names = [party.name for party in self.task.roster]
-        address = Address(self.task.ledger, task_file.parent / self.task.ledger_file, connection)
+        file = task_file.parent / self.task.ledger_file
+        address = Address(self.task.ledger, file, connection, patience)
         signers = [] if folder is None else [partial(read_key, folder)]
         self.opened = ExitStack()
         opened = self.opened.enter_context(open_ledger(address, signers, create=create))
-        self.ledger: Ledger = PatientLedger(opened.ledger, patience)
+        self.ledger = PatientLedger(opened.ledger, patience)
         self.credential = opened.credentials[0] if opened.credentials else b""
-        self.prune = opened.prune
+        self._prune = opened.prune
         self.sender = Sender(self.ledger, self.credential, self.config)
+
+    def prune(self, keep_rounds: int) -> None:
+        self.ledger.insist(partial(self._prune, self.config.task_id, keep_rounds))
 
     def view(self) -> TaskView:
         try:

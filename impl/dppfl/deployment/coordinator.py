@@ -39,7 +39,7 @@ class CoordinatorRunner(Runner):
             round = self._see_through(round)
         self._report(round)
         if keep_rounds is not None:
-            self._link.prune(round.task, keep_rounds)
+            self._link.prune(keep_rounds)
         return self._finished(round)
 
     def _open(self, number: int, model_digest: bytes, invited: Sequence[str] | None) -> None:

@@ -38,12 +38,12 @@ class PatientLedger:
         self._patience = patience
 
     def submit(self, transactions: Iterable[Transaction]) -> list[Receipt | Refusal]:
-        return self._insist(partial(self._ledger.submit, list(transactions)))
+        return self.insist(partial(self._ledger.submit, list(transactions)))
 
     def read(self, key: str) -> bytes | None:
-        return self._insist(partial(self._ledger.read, key))
+        return self.insist(partial(self._ledger.read, key))
 
-    def _insist(self, call: Callable[[], _Result]) -> _Result:
+    def insist(self, call: Callable[[], _Result]) -> _Result:
         deadline = time.monotonic() + self._patience
         while True:
             try:

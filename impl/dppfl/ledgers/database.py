@@ -31,14 +31,16 @@ class Database:
 
     def _prepare(self, create: bool) -> None:
         application = int.from_bytes(self.APPLICATION_ID, "big")
-        self._set("synchronous = FULL", *self.SETTINGS)
+        # On macOS, only fullfsync reaches the disk.
+        self._set("synchronous = FULL", "fullfsync = ON", *self.SETTINGS)
         if create:
             self._set(*self.FILE_SETTINGS if self._is_blank() else ())
             # Under an exclusive locking mode, this also takes the lock for good.
             with self._transaction():
                 if self._is_blank():
+                    # Not STRICT, which needs SQLite 3.37. RHEL 9 has 3.34.
                     for table in self.TABLES:
-                        self._db.execute(f"CREATE TABLE {table} STRICT")
+                        self._db.execute(f"CREATE TABLE {table}")
                     self._set(f"application_id = {application}")
                     self._set(f"user_version = {self.FORMAT_VERSION}")
         if self._db.execute("PRAGMA application_id").fetchone() != (application,):
@@ -57,13 +59,21 @@ class Database:
     def _is_blank(self) -> bool:
         return self._db.execute("SELECT 1 FROM sqlite_master").fetchone() is None
 
+    def _locked_out(self) -> DppflError:
+        return DppflError(f"another process is using {self._path}")
+
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, UnicodeDecodeError) as error:
             if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
-                raise DppflError(f"another process is using {self._path}") from None
+                raise self._locked_out() from None
+            if "malformed database schema" in str(error) and sqlite3.sqlite_version_info < (3, 37):
+                raise DppflError(
+                    f"{self._path} is damaged, or was made by dppfl 1.0.0 and needs SQLite 3.37: "
+                    f"this Python has {sqlite3.sqlite_version}"
+                ) from None
             raise DppflError(f"{self._path}: {error}") from None
 
     @contextmanager

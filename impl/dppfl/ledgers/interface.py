@@ -38,6 +38,8 @@ class Address:
     file: Path
     """The embedded ledger's. Another ledger keeps whatever it needs beside it."""
     connection: Path | None = None
+    patience: float = 0
+    """For how many seconds the caller tries again after `LedgerAway`."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dppfl.errors import InputError
 from dppfl.ledgers.embedded.blocks import Block, Entry, block_digest, credential_of, is_signed, sign
-from dppfl.ledgers.embedded.sqlite import SqliteStorage
+from dppfl.ledgers.embedded.sqlite import LOCK_WAIT_S, SqliteStorage
 from dppfl.ledgers.embedded.storage import MemoryStorage, Storage
 from dppfl.ledgers.interface import Address, Opened, Signers
 from dppfl.protocol.versions import execute, view_of
@@ -18,6 +18,7 @@ from dppfl_spec import Code, Receipt, Refusal, Status, Transaction
 
 _BLOCK_BYTES = 16 * 2**20
 _BLOCK_TRANSACTIONS = 500
+_PATIENT_WAIT_S = 5
 
 
 class _Recorder:
@@ -158,5 +159,8 @@ def open_at(address: Address, signers: Signers, create: bool) -> Iterator[Opened
     keys = [key() for key in signers]
     if not create and not address.file.exists():
         raise InputError(f"there is no ledger at {address.file}: `dppfl task create` makes it")
-    with closing(EmbeddedLedger.open(address.file, keys, create=create)) as ledger:
+    # Whoever tries again should hear soon of a lock. SQLite's own wait is deaf to Ctrl-C.
+    lock_wait = min(address.patience, _PATIENT_WAIT_S) or LOCK_WAIT_S
+    storage = SqliteStorage(address.file, create=create, lock_wait=lock_wait)
+    with closing(EmbeddedLedger(storage, keys)) as ledger:
         yield Opened(ledger, list(map(credential_of, keys)), ledger.head, ledger.prune)

@@ -8,8 +8,9 @@ from dppfl.errors import InputError
 from dppfl.ledgers.database import Database
 from dppfl.ledgers.embedded.blocks import GENESIS
 from dppfl.ledgers.embedded.storage import ABSENT
+from dppfl.ledgers.interface import LedgerAway
 
-_LOCK_WAIT_S = 120
+LOCK_WAIT_S = 120.0
 
 
 class SqliteStorage(Database):
@@ -24,10 +25,16 @@ class SqliteStorage(Database):
         "pruned (task BLOB PRIMARY KEY, through INT NOT NULL)",
     )
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
+    def __init__(self, path: Path, *, create: bool = False, lock_wait: float = LOCK_WAIT_S) -> None:
         if not create and not path.is_file():
             raise InputError(f"there is no ledger at {path}")
-        super().__init__(path, _LOCK_WAIT_S, create=create)
+        super().__init__(path, lock_wait, create=create)
+
+    def _locked_out(self) -> LedgerAway:
+        return LedgerAway(
+            f"another process holds the lock on {self._path}: "
+            "if a party is stopped or suspended, continue it or end it"
+        )
 
     def snapshot(self) -> AbstractContextManager[object]:
         return self._transaction("BEGIN")
@@ -60,6 +67,6 @@ class SqliteStorage(Database):
             self._db.execute("DELETE FROM state WHERE key >= ? AND key < ?", (start, stop))
             self._db.execute(
                 "INSERT INTO pruned VALUES (?, ?) "
-                "ON CONFLICT DO UPDATE SET through = max(through, excluded.through)",
+                "ON CONFLICT (task) DO UPDATE SET through = max(through, excluded.through)",
                 (task_id, through),
             )
