@@ -1,5 +1,6 @@
 """Errors whose message is one line, written for the user."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -38,3 +39,11 @@ def require_extra(extra: str) -> None:
             raise InputError(
                 f"{module} is not installed: run pip install '.[{extra}]' in dppfl's source folder"
             )
+
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Escapes what would move a terminal's cursor, start a line or reverse the text after it."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn, cast
 import typer
 
 from dppfl.cli import commands
-from dppfl.errors import DppflError, InputError
+from dppfl.errors import DppflError, InputError, printable
 
 # Older releases of typer raise click's class and newer ones their own, and neither exports it.
 _UsageError = cast(type[typer.BadParameter], typer.BadParameter.__base__)
@@ -50,7 +50,7 @@ def build_app() -> typer.Typer:
 
 
 def _fail(message: object, status: int) -> NoReturn:
-    print("error:", " ".join(str(message).split()), file=sys.stderr)
+    print("error:", printable(" ".join(str(message).split())), file=sys.stderr)
     sys.exit(status)
 
 

@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from dppfl.errors import printable
+
 TaskFile = Annotated[Path, typer.Argument(help="The task's TOML file.")]
 Folder = Annotated[Path, typer.Option(help="The party's own folder, for its key and its state.")]
 OperatorFolder = Annotated[
@@ -23,13 +25,18 @@ DataDir = Annotated[Path | None, typer.Option(help="The folder of MNIST's files.
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
+class _Escaping(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 def show_progress() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    handler.setFormatter(_Escaping("%(asctime)s %(message)s", "%H:%M:%S"))
     logger = logging.getLogger("dppfl")
     logger.handlers = [handler]
     logger.setLevel(logging.INFO)
 
 
 def show(as_json: bool, fields: Mapping[str, object], *lines: str) -> None:
-    print(json.dumps(fields) if as_json else "\n".join(lines))
+    print(json.dumps(fields) if as_json else "\n".join(map(printable, lines)))

@@ -1,11 +1,13 @@
 """The coordinator: it opens rounds, and closes their phases on its own timer."""
 
+import operator
 import secrets
 from collections.abc import Sequence
+from logging import WARNING
 
 from dppfl.deployment.runner import OVERTAKEN, FinishedRound, Runner
-from dppfl.deployment.waiting import polls
 from dppfl.errors import InputError
+from dppfl.ledgers.sending import Refused
 from dppfl.party.step import log
 from dppfl_spec import Code, OpenRound, Phase, Refusal, Role, Round
 
@@ -44,21 +46,31 @@ class CoordinatorRunner(Runner):
 
     def _open(self, number: int, model_digest: bytes, invited: Sequence[str] | None) -> None:
         config = self._config
-        if len(model_digest) != 32:
-            raise InputError(f"a model digest has 32 bytes, not {len(model_digest)}")
+        if isinstance(model_digest, str) or len(model_digest) != 32:
+            kind = type(model_digest).__name__
+            raise InputError(
+                f"a model digest is 32 bytes, not {kind} of length {len(model_digest)}"
+            )
+        if isinstance(invited, str):
+            raise InputError(f"invited is a list of names, so write [{invited!r}]")
         if invited is None:
             sample = secrets.SystemRandom().sample(config.clients, config.max_participants)
         else:
             sample = [self._link.index_of(name) for name in invited]
         opening = OpenRound(
             task=config.task_id,
-            round=number,
-            model_digest=model_digest,
+            round=operator.index(number),
+            model_digest=bytes(model_digest),
             invited=tuple(sorted(sample)),
         )
         try:
             self._link.sender.send(opening)
         except Refusal as refusal:
+            if refusal.code is Code.BAD_SAMPLE:
+                wanted = f"{config.min_included} to {config.max_participants} different clients"
+                raise Refused(
+                    refusal.code, f"invite {wanted}, not [{self._link.listed(sample)}]"
+                ) from None
             # The opening of a coordinator that has since crashed may commit first.
             if refusal.code is not Code.CONFLICT:
                 raise
@@ -67,7 +79,7 @@ class CoordinatorRunner(Runner):
         """The header of the next step, or of the round's end."""
         task, view = self._link.task, self._view
         timeout = task.join_timeout if round.phase is Phase.JOIN else task.phase_timeout
-        unheard, is_stuck, waits = list(round.expected), False, polls()
+        unheard, is_stuck, waits = list(round.expected), False, self._waits()
         while True:
             waited = next(waits)
             now = view.round(round.number)
@@ -85,11 +97,7 @@ class CoordinatorRunner(Runner):
                 unheard, timeout = [], 0
             elif not is_stuck:
                 is_stuck = True
-                log.warning(
-                    "round %d lacks a quorum of consistent releases, and waits for %s",
-                    round.number,
-                    self._link.listed(view.awaited(round)) or "the operator to abandon it",
-                )
+                self._explain(WARNING)
 
     def _finish(self, round: Round) -> bool:
         """False while RELEASE lacks its quorum."""

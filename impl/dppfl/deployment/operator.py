@@ -3,6 +3,7 @@
 from dppfl.deployment.connection import Link
 from dppfl.deployment.taskfile import credentials_of
 from dppfl.errors import DppflError, InputError
+from dppfl.party.step import log
 from dppfl.protocol.interface import TaskView
 from dppfl_spec import Abandon, Code, Create, End, Rebind, Refusal, Resume, Role, Status
 
@@ -21,6 +22,11 @@ class Operator(Link):
                 "a task with these settings is already on the ledger, with other credentials: give "
                 "this one another name, or if that task is yours, use `dppfl task rebind`"
             ) from None
+        if self.config.quorum == self.config.committee_size:
+            log.warning(
+                "warning: this committee can spare no member. If one is lost, rounds fail or wait "
+                "for the operator. A task with more members or a lower threshold can spare one"
+            )
 
     def abandon(self, number: int) -> None:
         if not 1 <= number <= self._own_view().task().rounds:

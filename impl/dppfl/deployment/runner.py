@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from logging import INFO, WARNING
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Self
@@ -11,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dppfl.deployment.connection import Link
+from dppfl.deployment.holdups import find_holdup, shortfall, why_not_applied
 from dppfl.deployment.waiting import polls
 from dppfl.errors import DppflError, InputError
-from dppfl.ledgers.sending import deliver
+from dppfl.ledgers.sending import Refused, deliver
 from dppfl.party.step import Party, log
 from dppfl.party.store import PartyStore
 from dppfl.protocol.interface import ClientInputs
@@ -33,6 +35,16 @@ OVERTAKEN = frozenset(
     }
 )
 """Refusals that mean that the round has moved on, or that a peer lags. Reading again settles it."""
+
+_EXPLANATIONS = {
+    Code.CONFLICT: "the ledger already holds another message from {name}, so a second copy of "
+    "this party is running, or has run, from another folder: keep only one",
+    Code.NOT_ENROLLED: "the operator has replaced the credential of {name}: "
+    "start the party from the folder or connection that holds the new one",
+}
+_FIRST_NOTICE_S = 20.0
+_LONGEST_SILENCE_S = 600
+_CROWD = 50
 
 
 @dataclass(frozen=True)
@@ -95,12 +107,30 @@ class Runner:
             raise InputError(f"cannot start at round {start}: the ledger has {opened} rounds")
         for number in range(start, self._link.task.rounds + 1):
             if not self._wait_for(number):
-                return
+                break
             yield number
+        if note := shortfall(self._link, self._view):
+            log.warning("%s: %s", self.name, note)
+
+    def _waits(self) -> Iterator[float]:
+        """`polls`, which now and then says what holds the task up."""
+        due = _FIRST_NOTICE_S
+        for waited in polls():
+            yield waited
+            if waited >= due:
+                due = waited + min(waited, _LONGEST_SILENCE_S)
+                self._explain(WARNING if waited > self._link.task.phase_timeout else INFO)
+
+    def _explain(self, level: int) -> None:
+        # Finding the silent takes a read for each party, which a crowd must not all do at once.
+        if self._ROLE is Role.CLIENT and len(self._config.clients) > _CROWD:
+            log.log(level, "%s: waiting; `dppfl task inspect` says for whom", self.name)
+        else:
+            log.log(level, "%s: %s", self.name, find_holdup(self._link, self._view).advice)
 
     def _wait_for(self, number: int) -> bool:
         """False if the task ends first."""
-        seen, waits = None, polls()
+        seen, waits = None, self._waits()
         while True:
             next(waits)
             task = self._view.task()
@@ -110,7 +140,7 @@ class Runner:
             if task.status is Status.ENDED:
                 return False
             if task.status not in (seen, Status.READY, Status.RUNNING):
-                log.warning("the task is %s until the operator resumes it", task.status)
+                self._explain(WARNING)
             seen = task.status
 
     def _await_round(self, number: int) -> None:
@@ -139,9 +169,9 @@ class Runner:
 
     def _report(self, round: Round) -> None:
         applied = round.outcome is Outcome.APPLIED
-        detail = f"{len(round.included)} clients" if applied else ", ".join(round.aborts)
-        detail = detail and f" ({detail})"
-        log.info("%s: round %d: %s%s", self.name, round.number, round.outcome, detail)
+        detail = f"{len(round.included)} clients" if applied else why_not_applied(round)
+        level = INFO if applied else WARNING
+        log.log(level, "%s: round %d: %s (%s)", self.name, round.number, round.outcome, detail)
 
 
 class Speaker(Runner):
@@ -156,7 +186,7 @@ class Speaker(Runner):
         self._await_round(number)
         answered = None
         while True:
-            for _ in polls():
+            for _ in self._waits():
                 round = self._view.round(number)
                 if round.step != answered or round.phase is Phase.DONE:
                     break
@@ -176,6 +206,8 @@ class Speaker(Runner):
                 deliver(self._link.ledger, transactions)
                 return
             except Refusal as refusal:
+                if explanation := _EXPLANATIONS.get(refusal.code):
+                    raise Refused(refusal.code, explanation.format(name=self.name)) from None
                 if refusal.code not in OVERTAKEN:
                     raise
             if self._view.round(round.number) != round:

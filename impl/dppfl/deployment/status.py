@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from dppfl.deployment.connection import Link
+from dppfl.deployment.holdups import find_holdup
 from dppfl.errors import InputError
-from dppfl.protocol.interface import TaskView
-from dppfl_spec import Outcome, Phase, Round, Status, Task
+from dppfl_spec import Outcome, Phase, Round, Status
 from dppfl_spec.constants import REPUTATION_ONE
 
 
@@ -39,6 +39,8 @@ class TaskStatus:
     rounds: int
     rounds_planned: int
     waiting_for: list[str]
+    advice: str
+    """Why the task does not move, and what would move it."""
     round: RoundStatus | None
     reputations: dict[str, float]
     credentials: dict[str, str]
@@ -46,7 +48,10 @@ class TaskStatus:
     def lines(self) -> list[str]:
         lines = [
             f"task {self.name} ({self.profile}): {self.task_id}",
-            f"{self.status}, with {self.rounds} of {self.rounds_planned} rounds opened",
+            f"{self.status}, with {self.rounds} of {self.rounds_planned} rounds opened"
+            if self.rounds <= self.rounds_planned
+            else f"{self.status}, with {self.rounds} rounds opened, "
+            f"though the task file stops at {self.rounds_planned}",
         ]
         if round := self.round:
             state = round.outcome if round.phase is Phase.DONE else f"in {round.phase}"
@@ -59,11 +64,9 @@ class TaskStatus:
                 lines.append(f"  included: {', '.join(round.included)}")
             if round.dissenters:
                 lines.append(f"  wrong releases from: {', '.join(round.dissenters)}")
-        if self.status is Status.READY and self.rounds >= self.rounds_planned:
-            lines.append("every round is over; the operator may close it with `dppfl task end`")
-        elif self.waiting_for:
+        if self.waiting_for:
             lines.append(f"waiting for: {', '.join(self.waiting_for)}")
-        return lines
+        return [*lines, self.advice]
 
 
 def inspect(link: Link, number: int | None = None) -> TaskStatus:
@@ -73,6 +76,7 @@ def inspect(link: Link, number: int | None = None) -> TaskStatus:
     shown = number or task.rounds
     if shown > task.rounds:
         raise InputError(f"round {shown} has not been opened")
+    holdup = find_holdup(link, view)
     return TaskStatus(
         name=view.config.name,
         task_id=view.task_id.hex(),
@@ -80,29 +84,14 @@ def inspect(link: Link, number: int | None = None) -> TaskStatus:
         status=task.status,
         rounds=task.rounds,
         rounds_planned=link.task.rounds,
-        waiting_for=[names[party] for party in _awaited(view, task, link.task.rounds)],
+        waiting_for=[names[party] for party in holdup.parties],
+        advice=holdup.advice,
         round=_describe(view.round(shown), names) if shown else None,
         reputations={names[c]: score / REPUTATION_ONE for c, score in enumerate(task.reputations)},
         credentials={
             names[party]: held[-1].hex() for party, held in enumerate(view.credentials_held())
         },
     )
-
-
-def _awaited(view: TaskView, task: Task, planned: int) -> list[int]:
-    config = view.config
-    if task.status is Status.ENDED:
-        return []
-    if task.status is Status.READY and task.rounds < planned:
-        return [config.coordinator]
-    if task.status is not Status.RUNNING:
-        return [config.operator]
-    round = view.round(task.rounds)
-    if not round.closed and (silent := view.awaited(round)):
-        return silent
-    # Every release is in and has been tallied, and they disagree.
-    is_deadlocked = round.phase is Phase.RELEASE and round.tallied == len(round.expected)
-    return [config.operator if is_deadlocked else config.coordinator]
 
 
 def _describe(round: Round, names: list[str]) -> RoundStatus:

@@ -53,8 +53,14 @@ def _trimmed(value: object) -> object:
     return value.strip() if isinstance(value, str) else value
 
 
+def _one_line(text: str) -> str:
+    if found := re.search(r"[\x00-\x1f\x7f]", text):
+        raise ValueError(f"must not hold a control character, but holds {found[0]!a}")
+    return text
+
+
 _Hex = Annotated[bytes, BeforeValidator(lambda text: parse_hex(text))]
-_Text = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00-\x1f\x7f]*$")]
+_Text = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_one_line)]
 _Name = Annotated[_Text, AfterValidator(normal_name)]
 _Count = Annotated[int, Field(ge=1, lt=2**32)]
 _Seconds = Annotated[float, Field(gt=0)]

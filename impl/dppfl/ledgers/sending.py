@@ -3,9 +3,14 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from dppfl.errors import DppflError
 from dppfl.ledgers.interface import Ledger
 from dppfl.protocol.versions import version_for
 from dppfl_spec import Code, Config, Message, Refusal, Round, Transaction
+
+
+class Refused(DppflError, Refusal):
+    """A ledger's refusal, which a caller may catch as either."""
 
 
 def deliver(ledger: Ledger, transactions: Iterable[Transaction]) -> None:
@@ -24,7 +29,7 @@ def deliver(ledger: Ledger, transactions: Iterable[Transaction]) -> None:
         for first in batch:
             for outcome in ledger.submit(chain([first], batch)):
                 if isinstance(outcome, Refusal):
-                    raise outcome
+                    raise Refused(outcome.code, outcome.detail)
 
 
 class Sender:

@@ -60,7 +60,11 @@ class Party:
             self.role = version.client(*seat, self.inputs) if self.inputs else version.member(*seat)
             self._attempt = round.number, round.attempt
         if round.phase is not Phase.JOIN and not self._is_intact(board, self.role):
-            log.warning("round %d: this folder lacks the attempt's state", round.number)
+            log.warning(
+                "round %d: sitting out, as this folder lacks the attempt's state: it is new or "
+                "restored, or a second copy of the party is running from another folder",
+                round.number,
+            )
             return []
         if not self.takes_part(round):
             return []

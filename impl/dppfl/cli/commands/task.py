@@ -148,6 +148,7 @@ def _operate(
     from dppfl.deployment import status
     from dppfl.deployment.operator import Operator
 
+    options.show_progress()
     with closing(Operator(task_file, folder, connection, create=create)) as link:
         action(link)
         found = status.inspect(link, round)
