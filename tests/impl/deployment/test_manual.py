@@ -79,6 +79,8 @@ def test_the_manuals_python_is_the_examples():
 def test_the_manual_names_every_key_of_a_task_file_and_every_option():
     tables = [taskfile.TaskFile, *taskfile._TABLES.values()]
     names = {f"`{key}`" for table in tables for key in table.model_fields}
+    # The page links to the generated table of these.
+    names -= {f"`{key}`" for key in taskfile._SETTINGS}
     commands = typer.main.get_command(build_app()).commands
     ours = [commands[name] for name in ("client", "member", "coordinator")]
     for command in (*ours, *commands["task"].commands.values()):

@@ -369,11 +369,8 @@ def test_a_submission_with_an_unknown_outcome_is_sent_again(tmp_path, has_commit
     def client():
         with ClientRunner(site.file, tmp_path / "c0") as runner:
             flaky = Flaky.open(tmp_path / "ledger.db", [make_key(tmp_path / "c0")])
-            embedded, runner._link.ledger = (
-                runner._link.ledger,
-                PatientLedger(flaky, LONG),
-            )
-            with closing(embedded):
+            runner._link.ledger = PatientLedger(flaky, LONG)
+            with closing(flaky):
                 return runner.play(1, MODEL, lambda: site.update("c0"))
 
     futures = site.start(without=["c0"]) | {"c0": background(client)}
