@@ -5,7 +5,7 @@ from dppfl.deployment.taskfile import credentials_of
 from dppfl.errors import DppflError, InputError
 from dppfl.party.step import log
 from dppfl.protocol.interface import TaskView
-from dppfl_spec import Abandon, Code, Create, End, Rebind, Refusal, Resume, Role, Status
+from dppfl_spec import Abandon, Code, End, Rebind, Refusal, Resume, Role, Status
 
 
 class Operator(Link):
@@ -14,7 +14,7 @@ class Operator(Link):
         if self.credential != credentials[self.config.operator]:
             raise InputError(f"the task is created with the key of {self.task.operator.name}")
         try:
-            self.sender.send(Create(config=self.config, credentials=credentials))
+            self.sender.create(credentials)
         except Refusal as refusal:
             if refusal.code is not Code.CONFLICT:
                 raise

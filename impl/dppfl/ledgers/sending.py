@@ -42,6 +42,9 @@ class Sender:
     def send(self, message: Message) -> None:
         deliver(self._ledger, [Transaction(self._credential, self._version.serialize(message))])
 
+    def create(self, credentials: tuple[bytes, ...]) -> None:
+        self.send(self._version.creation(config=self._config, credentials=credentials))
+
     def finish_step(self, round: Round) -> bool:
         """Move the round on. Returns False, having changed nothing, while it lacks a quorum."""
         try:

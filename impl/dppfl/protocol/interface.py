@@ -77,6 +77,8 @@ class TaskView(Protocol):
 @dataclass(frozen=True)
 class Version:
     config_type: type[Config]
+    creation: Callable[..., Message]
+    """From `config` and `credentials`. Only its own version can validate a task's settings."""
     serialize: Callable[[Message], bytes]
     execute: Callable[[Store, Transaction], Receipt]
     view: Callable[[Read, bytes], TaskView]

@@ -15,7 +15,7 @@ from dppfl.protocol.versions import view_of
 from dppfl.simulation.plan import RoundPlan
 from dppfl.suites.backend import Backend
 from dppfl.suites.storage_hashes import hash_fields
-from dppfl_spec import Abandon, Config, Create, End, Phase, Round, Transaction
+from dppfl_spec import Abandon, Config, End, Phase, Round, Transaction
 from dppfl_spec.records import u32
 
 
@@ -49,7 +49,7 @@ class Simulation:
         self._backend = backend
         self._operator = Sender(ledger, credentials[config.operator], config)
         self._coordinator = Sender(ledger, credentials[config.coordinator], config)
-        self._operator.send(Create(config=config, credentials=self._credentials))
+        self._operator.create(self._credentials)
         self.view = view_of(ledger.read, config.task_id)
 
     def run_round(self, plan: RoundPlan, secret: bytes | None = None) -> RoundResult:

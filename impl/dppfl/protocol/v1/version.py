@@ -5,7 +5,7 @@ from dppfl.protocol.v1.client import Client
 from dppfl.protocol.v1.contract.dispatch import execute
 from dppfl.protocol.v1.member import Member
 from dppfl.protocol.v1.view import View
-from dppfl_spec import Advance, Close, Config, Message, Phase, Round, Sum, serialize
+from dppfl_spec import Advance, Close, Config, Create, Message, Phase, Round, Sum, serialize
 
 
 def _closing(config: Config, round: Round) -> list[Message]:
@@ -18,4 +18,4 @@ def _closing(config: Config, round: Round) -> list[Message]:
     ]
 
 
-VERSION = Version(Config, serialize, execute, View, Client, Member, _closing)
+VERSION = Version(Config, Create, serialize, execute, View, Client, Member, _closing)
