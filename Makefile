@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 RUN := PYTHONPATH=spec:impl $(BIN)/python
 
-.PHONY: demo test test-lowest test-fabric lint proofs generated fuzz experiments bench bench-limits gpu-check
+.PHONY: demo test test-lowest test-fabric compatibility lint proofs generated fuzz experiments bench bench-limits gpu-check
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -30,6 +30,19 @@ test-lowest:
 
 test-fabric: .venv/installed
 	DPPFL_REQUIRE_FABRIC=1 $(BIN)/pytest -m fabric
+
+# Release 1.0.0, from git's history. With this tree's torch, since another one sums otherwise.
+RELEASE ?= 27d0209
+RELEASED ?= .venv-$(RELEASE)
+$(RELEASED)/bin/dppfl: | .venv/installed
+	$(PYTHON) -m venv $(RELEASED)
+	git archive --prefix=source/ --output=$(RELEASED)/source.tar $(RELEASE)
+	$(RELEASED)/bin/pip install --quiet torch==2.13.0
+	tar -xf $(RELEASED)/source.tar -C $(RELEASED)
+	$(RELEASED)/bin/pip install --quiet '$(abspath $(RELEASED))/source[train]'
+
+compatibility: .venv/installed $(RELEASED)/bin/dppfl
+	$(BIN)/python -m tests.compatibility $(RELEASED)
 
 lint: .venv/installed
 	$(BIN)/ruff check
