@@ -43,7 +43,7 @@ class Link:
         opened = self.opened.enter_context(open_ledger(address, signers, create=create))
         self.ledger = PatientLedger(opened.ledger, patience)
         self.credential = opened.credentials[0] if opened.credentials else b""
-        self._prune = opened.prune
+        self._prune, self.require_same_ledger = opened.prune, opened.require_same
         self.sender = Sender(self.ledger, self.credential, self.config)
 
     def prune(self, keep_rounds: int) -> None:

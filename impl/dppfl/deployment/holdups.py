@@ -1,6 +1,7 @@
 """Why a task does not move, for whom it waits, and what to do."""
 
 import shlex
+from collections import Counter
 from dataclasses import dataclass
 
 from dppfl.deployment.connection import Link
@@ -26,6 +27,12 @@ class Holdup:
 
 def why_not_applied(round: Round) -> str:
     return _OUTCOMES.get(round.outcome) or _ABORTS[round.aborts[-1]]
+
+
+def unapplied(view: TaskView, rounds: int) -> dict[str, int]:
+    """For each reason, how many of the first rounds applied nothing."""
+    headers = map(view.round, range(1, rounds + 1))
+    return dict(Counter(why_not_applied(r) for r in headers if r.outcome is not Outcome.APPLIED))
 
 
 def find_holdup(link: Link, view: TaskView) -> Holdup:

@@ -116,6 +116,7 @@ class Runner:
         """`polls`, which now and then says what holds the task up."""
         due = _FIRST_NOTICE_S
         for waited in polls():
+            self._link.require_same_ledger()
             yield waited
             if waited >= due:
                 due = waited + min(waited, _LONGEST_SILENCE_S)
@@ -200,6 +201,19 @@ class Speaker(Runner):
             answered = round.step
 
     def _answer(self, round: Round, party: Party) -> None:
+        # Messages from another history of the attempt would answer masks that are not these.
+        # A peer that merely lags still shows what the party said in this phase.
+        if (
+            self._index in round.expected
+            and not self._view.has_spoken(round, round.phase, self._index)
+            and self._store.erase_if_ahead(round)
+        ):
+            log.warning(
+                "round %d: the ledger lacks messages that %s has sent, so it was recreated or "
+                "restored from a copy: erased them and their seed",
+                round.number,
+                self.name,
+            )
         transactions = party.step(self._view.board(round))
         for _ in polls():
             try:

@@ -145,6 +145,7 @@ def _run(
     checkpoint, history = folder.rewind(Checkpoint(initial, new_task(config)))
     backend = select_backend(settings.backend, config.suite)
     with open_aggregator(settings, config, backend, folder, network) as aggregator:
+        aggregator.check(initial, checkpoint)
         while _goes_on(checkpoint, history, settings):
             try:
                 checkpoint, metrics = play_round(federation, config, aggregator, checkpoint)

@@ -50,3 +50,5 @@ class Opened:
     keep_record: Callable[[], tuple[int, bytes]]
     """Leave what an audit needs at the address. Gives the count of blocks and the last digest."""
     prune: Callable[[bytes, int], None] = lambda task_id, keep_rounds: None
+    require_same: Callable[[], None] = lambda: None
+    """Raises if the address no longer leads to the ledger that was opened."""

@@ -75,6 +75,18 @@ class PartyStore(Database):
         with self._errors():
             return self._db.execute(query, (round.model_digest, round.task)).fetchone() is not None
 
+    def erase_if_ahead(self, round: Round) -> bool:
+        """Erase the attempt if it holds a message for a phase that the header has not reached."""
+        later = list(Phase)[list(Phase).index(round.phase) + 1 :]
+        with self._transaction():
+            query = f"SELECT DISTINCT phase FROM outbox WHERE {_THIS_ATTEMPT}"
+            is_ahead = any(
+                phase in later for (phase,) in self._db.execute(query, _attempt(round)).fetchall()
+            )
+            for table in ("seeds", "outbox") if is_ahead else ():
+                self._db.execute(f"DELETE FROM {table} WHERE {_THIS_ATTEMPT}", _attempt(round))
+        return is_ahead
+
     def erase_finished(self, round: Round) -> None:
         """Erase other tasks' attempts and those that this header shows to be over.
 

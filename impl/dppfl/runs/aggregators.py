@@ -9,17 +9,20 @@ from typing import Protocol
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from dppfl.errors import DppflError
 from dppfl.ledgers import open_ledger
 from dppfl.ledgers.interface import Address, Opened
 from dppfl.protocol.results import RoundResult
-from dppfl.runs.folder import RunFolder
+from dppfl.runs.checkpoints import disagreement
+from dppfl.runs.folder import Checkpoint, RunFolder
 from dppfl.runs.settings import Settings
+from dppfl.runs.state import ModelState
 from dppfl.simulation.plain import plain_round
 from dppfl.simulation.plan import RoundPlan
 from dppfl.simulation.scheduler import Simulation
 from dppfl.suites.backend import Backend
 from dppfl.suites.storage_hashes import hash_fields
-from dppfl_spec import Config, Task
+from dppfl_spec import Code, Config, Refusal, Task
 from dppfl_spec.records import u32
 
 
@@ -31,10 +34,18 @@ class Aggregator(Protocol):
         """End the task, and give the ledger's count of blocks and the last one's digest."""
 
 
+class Resumable(Aggregator, Protocol):
+    def check(self, initial: ModelState, checkpoint: Checkpoint) -> None:
+        """Raises unless the run can go on from the checkpoint."""
+
+
 @dataclass(frozen=True)
 class _Plain:
     config: Config
     backend: Backend
+
+    def check(self, initial: ModelState, checkpoint: Checkpoint) -> None:
+        pass
 
     def run_round(self, plan: RoundPlan, task: Task) -> RoundResult:
         return plain_round(self.config, task, plan, self.backend)
@@ -50,6 +61,13 @@ class _Secure:
     folder: RunFolder
     keep_rounds: int
 
+    def check(self, initial: ModelState, checkpoint: Checkpoint) -> None:
+        view, behind = self.simulation.view, checkpoint.task.rounds
+        if (opened := view.task().rounds) > behind + 1:
+            raise _mismatch(self.folder, f"it follows round {behind}, and the ledger has {opened}")
+        if why := disagreement(view, initial, behind, checkpoint.state):
+            raise _mismatch(self.folder, why)
+
     def run_round(self, plan: RoundPlan, task: Task) -> RoundResult:
         name = f"round-{plan.number}"
         result = self.simulation.run_round(plan, self.folder.secret(name))
@@ -64,10 +82,17 @@ class _Secure:
         return self.opened.keep_record()
 
 
+def _mismatch(folder: RunFolder, why: str) -> DppflError:
+    return DppflError(
+        f"the checkpoint in {folder.path} does not belong to the run's ledger: {why}. Restore the "
+        "whole folder from one copy, or start the run afresh"
+    )
+
+
 @contextmanager
 def open_aggregator(
     settings: Settings, config: Config, backend: Backend, folder: RunFolder, network: Path | None
-) -> Iterator[Aggregator]:
+) -> Iterator[Resumable]:
     """`network` is an existing Fabric network. Without one, the run has its own."""
     if settings.aggregation == "plain":
         yield _Plain(config, backend)
@@ -80,5 +105,10 @@ def open_aggregator(
     address = Address(settings.ledger, folder.ledger, network)
     with open_ledger(address, [partial(key_of, p) for p in config.parties], create=True) as opened:
         roster = opened.credentials[: len(config.parties)]
-        simulation = Simulation(opened.ledger, config, roster, backend)
+        try:
+            simulation = Simulation(opened.ledger, config, roster, backend)
+        except Refusal as refusal:
+            if refusal.code is not Code.CONFLICT:
+                raise
+            raise _mismatch(folder, "the ledger's task was created with other keys") from None
         yield _Secure(simulation, opened, folder, settings.keep_rounds)

@@ -8,8 +8,10 @@ import safetensors.numpy
 
 from dppfl.errors import DppflError, InputError
 from dppfl.files import write_whole
+from dppfl.protocol.interface import TaskView
+from dppfl.protocol.results import read_mean
 from dppfl.runs.state import ModelState
-from dppfl_spec import Refusal, Task
+from dppfl_spec import Phase, Refusal, Task
 
 FORMAT_VERSION = 1
 
@@ -54,3 +56,22 @@ def read_checkpoint(
         f"{path} has checkpoint format {version}, and this release reads "
         f"{FORMAT_VERSION}: upgrade dppfl"
     )
+
+
+def disagreement(view: TaskView, initial: ModelState, rounds: int, state: ModelState) -> str | None:
+    """Why `state` is not this ledger's model after so many rounds, or None if it is.
+
+    A task's id follows from its settings, so a recreated ledger has the same one.
+    """
+    opened = view.task().rounds
+    if opened < rounds or (rounds and view.round(rounds).phase is not Phase.DONE):
+        return f"it follows round {rounds}, which the ledger has not finished"
+    if opened > rounds:
+        digest = view.round(rounds + 1).model_digest
+    else:
+        # No header names the latest model yet, so only the aggregates vouch for it.
+        for number in range(1, rounds + 1):
+            if (mean := read_mean(view, view.round(number))) is not None:
+                initial = initial.apply(mean)
+        digest = initial.digest
+    return None if digest == state.digest else f"the ledger has another model after round {rounds}"

@@ -1,5 +1,6 @@
 """A ledger with nothing to start, and Fabric's semantics: endorse, order, validate, commit."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from dppfl.errors import InputError
+from dppfl.errors import DppflError, InputError
 from dppfl.ledgers.embedded.blocks import Block, Entry, block_digest, credential_of, is_signed, sign
 from dppfl.ledgers.embedded.sqlite import LOCK_WAIT_S, SqliteStorage
 from dppfl.ledgers.embedded.storage import MemoryStorage, Storage
@@ -162,5 +163,15 @@ def open_at(address: Address, signers: Signers, create: bool) -> Iterator[Opened
     # Whoever tries again should hear soon of a lock. SQLite's own wait is deaf to Ctrl-C.
     lock_wait = min(address.patience, _PATIENT_WAIT_S) or LOCK_WAIT_S
     storage = SqliteStorage(address.file, create=create, lock_wait=lock_wait)
+    file = address.file.absolute()
+    identity = file.stat()
+
+    def require_same() -> None:
+        # SQLite would go on with the deleted file, to which no new party can write.
+        if not file.exists() or not os.path.samestat(file.stat(), identity):
+            raise DppflError(f"{file} was deleted or replaced while in use: start the party again")
+
     with closing(EmbeddedLedger(storage, keys)) as ledger:
-        yield Opened(ledger, list(map(credential_of, keys)), ledger.head, ledger.prune)
+        yield Opened(
+            ledger, list(map(credential_of, keys)), ledger.head, ledger.prune, require_same
+        )
