@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.data import ConcatDataset
 
 from dppfl.deployment.client import Values
+from dppfl.deployment.holdups import unapplied
 from dppfl.deployment.runner import FinishedRound, Runner
 from dppfl.deployment.taskfile import TaskFile, Training, config_of, read_task_file
 from dppfl.errors import DppflError, InputError
@@ -23,7 +24,7 @@ from dppfl.learning.modules import initial_state, load_module, serialize_module
 from dppfl.learning.sources import build_model
 from dppfl.learning.user_code import users_code
 from dppfl.party.step import log
-from dppfl.runs.checkpoints import read_checkpoint, write_checkpoint
+from dppfl.runs.checkpoints import disagreement, read_checkpoint, write_checkpoint
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.records import FORMAT_VERSION, LEGACY_FORMAT
 from dppfl.runs.state import ModelState
@@ -39,11 +40,20 @@ class Summary:
     model_digest: str
     model_file: str
     test_accuracy: float | None
+    ledger_rounds: int
+    not_applied: dict[str, int]
+    """How many rounds applied nothing, for each reason."""
 
     def lines(self) -> list[str]:
         accuracy = [] if self.test_accuracy is None else [f"test accuracy {self.test_accuracy:.2%}"]
+        behind = (
+            f"the ledger has {self.ledger_rounds} rounds, and this model follows round "
+            f"{self.rounds}: raise the task file's rounds to catch up"
+        )
         return [
             f"{self.party}: {self.rounds_applied} of {self.rounds} rounds applied",
+            *(f"{count} not applied: {why}" for why, count in self.not_applied.items()),
+            *([behind] if self.ledger_rounds > self.rounds else []),
             *accuracy,
             f"model {self.model_digest} is in {self.model_file}",
         ]
@@ -164,7 +174,13 @@ class Learner:
         tag = runner.task_id.hex()[:16]
         checkpoint = folder / f"checkpoint-{tag}.safetensors"
         model_file = folder / f"model-{tag}.safetensors"
-        behind, self.state, _ = read_checkpoint(checkpoint, self.state, _CATCH_UP)
+        view, initial = runner._view, self.state
+        behind, self.state, _ = read_checkpoint(checkpoint, initial, _CATCH_UP)
+        if why := disagreement(view, initial, behind, self.state):
+            raise DppflError(
+                f"{checkpoint} is not of this ledger's history: {why}. The ledger was recreated or "
+                f"restored, or its peer lags. To follow it as it now is, {_CATCH_UP}"
+            )
         # Data that the model cannot take should fail now, and not after the last round.
         self._accuracy(test)
         number = behind
@@ -178,7 +194,8 @@ class Learner:
             raise DppflError(f"none of the {number} rounds was applied: see `dppfl task inspect`")
         write_whole(model_file, self._trainer.model.export(self.state))
         digest, accuracy = self.state.digest.hex(), self._accuracy(test)
-        return Summary(runner.name, number, self.state.steps, digest, str(model_file), accuracy)
+        ours = runner.name, number, self.state.steps, digest, str(model_file), accuracy
+        return Summary(*ours, view.task().rounds, unapplied(view, number))
 
     def _accuracy(self, test: Examples | None) -> float | None:
         return None if test is None else self._trainer.evaluate(self.state, test).accuracy
