@@ -27,8 +27,8 @@ def rules_in(chapters: Path) -> dict[str, dict[str, str]]:
     return {
         rule: {"chapter": chapter.name, "text": text.strip()}
         for chapter in sorted(chapters.glob("*.md"))
-        # No adapter can show the rules of transport.
-        if chapter.name != "transport.md"
+        # No adapter can show these rules.
+        if chapter.name not in ("transport.md", "live.md")
         for rule, text in _RULE.findall(chapter.read_text(encoding="utf-8"))
     }
 
