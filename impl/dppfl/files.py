@@ -15,7 +15,12 @@ PARTIAL = ".dppfl-partial"
 def write_whole(path: Path, content: bytes) -> None:
     partial = path.with_name(PARTIAL)
     write_synced(partial, "wb", content)
-    partial.replace(path)
+    move_synced(partial, path)
+
+
+def move_synced(draft: Path, path: Path) -> None:
+    """The draft must be on disk already."""
+    draft.replace(path)
     _sync(path.parent)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Final, Self
+from typing import Final, Self, cast
 from urllib.parse import urlencode
 
 from cryptography.exceptions import InvalidSignature
@@ -13,7 +13,10 @@ from pydantic import ConfigDict
 
 from dppfl_spec.errors import Code, Refusal
 from dppfl_spec.hashing import Hashing
+from dppfl_spec.messages import TaskMessage
 from dppfl_spec.records import U32, U64, Bytes32, Record, prefixed
+from dppfl_spec.v1.messages import Create
+from dppfl_spec.versions import parse_any
 
 BINDING: Final = 1
 """HTTP-2: the number that each path starts with. It is apart from the protocol's version."""
@@ -181,11 +184,27 @@ class Signed(Record):
         return signed
 
 
+def parse_task(text: str) -> bytes:
+    """HTTP-3: a task's id in a path."""
+    if not re.fullmatch(_TASK, text):
+        raise Rejection(HttpCode.BAD_REQUEST, "a task's id is 64 lower-case hexadecimal digits")
+    return bytes.fromhex(text)
+
+
 def task_of_key(key: str) -> bytes:
     """STATE-1: the task that a key belongs to, in any version of the protocol."""
     if len(key) > MAX_KEY_BYTES or not (found := _KEY.fullmatch(key)):
         raise Rejection(HttpCode.BAD_REQUEST, "that is not the form of a state key")
     return bytes.fromhex(found[1])
+
+
+def task_of_message(message: bytes) -> bytes:
+    """HTTP-8: the task under which to send a message. Any will do for one that does not parse."""
+    try:
+        parsed = parse_any(message)
+    except Refusal:
+        return bytes(32)
+    return parsed.task if isinstance(parsed, TaskMessage) else cast(Create, parsed).config.task_id
 
 
 def number_in(query: Mapping[str, Sequence[str]], name: str) -> int:

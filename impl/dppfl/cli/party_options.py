@@ -13,7 +13,14 @@ from dppfl.errors import printable
 TaskFile = Annotated[Path, typer.Argument(help="The task's TOML file.")]
 Folder = Annotated[Path, typer.Option(help="The party's own folder, for its key and its state.")]
 OperatorFolder = Annotated[
-    Path | None, typer.Option(help="On the embedded ledger: the folder with the operator's key.")
+    Path | None, typer.Option(help="Except on Fabric: the folder with the operator's key.")
+]
+ReaderFolder = Annotated[
+    Path | None,
+    typer.Option(help="On a service that limits reading: the folder with your key."),
+]
+Authority = Annotated[
+    Path | None, typer.Option(help="For a URL: the certificate of the authority to trust, in PEM.")
 ]
 Connection = Annotated[
     Path | None, typer.Option(help="On Fabric: the party's own connection file.")
@@ -30,12 +37,13 @@ class _Escaping(logging.Formatter):
         return printable(super().format(record))
 
 
-def show_progress() -> None:
+def show_progress(*others: str) -> None:
+    """Dated lines on standard error: ours, and the warnings of the other loggers named."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Escaping("%(asctime)s %(message)s", "%H:%M:%S"))
-    logger = logging.getLogger("dppfl")
-    logger.handlers = [handler]
-    logger.setLevel(logging.INFO)
+    handler.setFormatter(_Escaping("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    for name in ("dppfl", *others):
+        logging.getLogger(name).handlers = [handler]
+    logging.getLogger("dppfl").setLevel(logging.INFO)
 
 
 def show(as_json: bool, fields: Mapping[str, object], *lines: str) -> None:

@@ -37,13 +37,15 @@ class Link:
         self.config = taskfile.config_of(self.task, task_file)
         self.names = [party.name for party in self.task.roster]
         file = task_file.parent / self.task.ledger_file
-        address = Address(self.task.ledger, file, connection, patience)
+        ca = None if self.task.ledger_ca is None else task_file.parent / self.task.ledger_ca
+        address = Address(self.task.ledger, file, connection, patience, ca)
         signers = [] if folder is None else [partial(read_key, folder)]
         self.opened = ExitStack()
         opened = self.opened.enter_context(open_ledger(address, signers, create=create))
         self.ledger = PatientLedger(opened.ledger, patience)
         self.credential = opened.credentials[0] if opened.credentials else b""
         self._prune, self.require_same_ledger = opened.prune, opened.require_same
+        self.wait = opened.wait
         self.sender = Sender(self.ledger, self.credential, self.config)
 
     def prune(self, keep_rounds: int) -> None:

@@ -79,7 +79,9 @@ class CoordinatorRunner(Runner):
         """The header of the next step, or of the round's end."""
         task, view = self._link.task, self._view
         timeout = task.join_timeout if round.phase is Phase.JOIN else task.phase_timeout
-        unheard, is_stuck, waits = list(round.expected), False, self._waits()
+        # Short waits, so that the phase closes on time and an outage costs it little.
+        waits = self._waits(longest=min(timeout / 4, 1))
+        unheard, is_stuck = list(round.expected), False
         while True:
             waited = next(waits)
             now = view.round(round.number)

@@ -45,6 +45,7 @@ _EXPLANATIONS = {
 _FIRST_NOTICE_S = 20.0
 _LONGEST_SILENCE_S = 600
 _CROWD = 50
+_LONG_POLL_S = 20.0
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,10 @@ class Runner:
         if note := shortfall(self._link, self._view):
             log.warning("%s: %s", self.name, note)
 
-    def _waits(self) -> Iterator[float]:
+    def _waits(self, longest: float = _LONG_POLL_S) -> Iterator[float]:
         """`polls`, which now and then says what holds the task up."""
         due = _FIRST_NOTICE_S
-        for waited in polls():
+        for waited in polls(self._link.wait, longest):
             self._link.require_same_ledger()
             yield waited
             if waited >= due:

@@ -23,6 +23,7 @@ from pydantic import (
 
 from dppfl.errors import InputError
 from dppfl.ledgers import LEDGERS
+from dppfl.ledgers.http.url import Url, is_url
 from dppfl.runs.settings import Settings
 from dppfl_spec import Config, Profile, Refusal
 
@@ -47,6 +48,15 @@ def parse_hex(text: object, what: str = "it") -> bytes:
 def normal_name(name: str) -> str:
     """Systems compose accents differently, which must change neither a name nor the task's id."""
     return unicodedata.normalize("NFC", name.strip())
+
+
+def check_ledger(address: str) -> str:
+    names = [name for name in LEDGERS if not is_url(f"{name}://")]
+    if is_url(address):
+        Url.parse(address)
+    elif address not in names:
+        raise InputError(f"must be {', '.join(map(repr, names))} or a URL that starts with http")
+    return address
 
 
 def _trimmed(value: object) -> object:
@@ -145,8 +155,9 @@ class TaskFile(_Table):
     version: Annotated[int, Field(ge=1)]
     name: _Name
     rounds: _Count
-    ledger: Annotated[Literal[*LEDGERS], BeforeValidator(_trimmed)]  # type: ignore[valid-type]
+    ledger: Annotated[_Text, AfterValidator(check_ledger)]
     ledger_file: _Text = "ledger.db"
+    ledger_ca: _Text | None = None
     join_timeout: _Seconds = 600.0
     phase_timeout: _Seconds = 120.0
     protocol: Protocol
@@ -164,6 +175,8 @@ class TaskFile(_Table):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.ledger_ca is not None and not self.ledger.lower().startswith("https:"):
+            raise ValueError("ledger_ca is only for a ledger whose URL is https")
         if self.training is not None:
             self.training.settings(self.rounds)
             if self.protocol.reputation_interval and self.training.validation is None:
@@ -174,7 +187,7 @@ class TaskFile(_Table):
         return self
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -188,7 +201,7 @@ def _read_text(path: Path) -> str:
 
 
 def read_task_file(path: Path) -> TaskFile:
-    text = _read_text(path)
+    text = read_text(path)
     if _DEEP_KEY.search(text):
         raise InputError(f"{path} has a dotted key of more than {_MAX_KEY_PARTS} parts")
     try:
@@ -208,7 +221,7 @@ def read_task_file(path: Path) -> TaskFile:
 
 def read_credential(party: Party, path: Path) -> bytes:
     file = path.parent / (party.credential_file or "")
-    return party.credential or parse_hex(_read_text(file), f"the text of {file}")
+    return party.credential or parse_hex(read_text(file), f"the text of {file}")
 
 
 def credentials_of(task: TaskFile, path: Path) -> tuple[bytes, ...]:

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import TypeVar
 
 from dppfl.ledgers.interface import Ledger, LedgerAway
@@ -11,23 +13,36 @@ from dppfl_spec import Receipt, Refusal, Transaction
 
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 1.0
-_LONGEST_TICK_S = 3 * _LONGEST_PAUSE_S
+_LONGEST_DELAY_S = 2.0
+_EAGER_TURNS = 8
 
 _Result = TypeVar("_Result")
 
 
-def polls() -> Iterator[float]:
+def polls(
+    wait: Callable[[float], None] | None = None, longest: float = _LONGEST_PAUSE_S
+) -> Iterator[float]:
     """Yields at once and then ever more seldom, each time with the seconds waited so far.
+
+    Given a ledger's `wait`, it yields at each change instead, or after `longest` seconds.
 
     Time in which the caller was stuck does not count. A ledger that kept the coordinator waiting
     has kept the others from speaking too, and their phase should not run out meanwhile.
     """
-    waited = 0.0
-    while True:
+    waited, longest = 0.0, longest if wait else _LONGEST_PAUSE_S
+    for turn in count():
         started = time.monotonic()
         yield waited
-        time.sleep(min(_SHORTEST_PAUSE_S + waited / 4, _LONGEST_PAUSE_S))
-        waited += min(time.monotonic() - started, _LONGEST_TICK_S)
+        if wait is None:
+            time.sleep(min(_SHORTEST_PAUSE_S + waited / 4, _LONGEST_PAUSE_S))
+        else:
+            # The next read finds out whether the ledger is still away.
+            with suppress(LedgerAway):
+                wait(longest)
+            if turn >= _EAGER_TURNS:
+                # A service may answer every wait at once.
+                time.sleep(max(started + _SHORTEST_PAUSE_S - time.monotonic(), 0))
+        waited += min(time.monotonic() - started, longest + _LONGEST_DELAY_S)
 
 
 class PatientLedger:

@@ -40,6 +40,8 @@ class Address:
     connection: Path | None = None
     patience: float = 0
     """For how many seconds the caller tries again after `LedgerAway`."""
+    ca: Path | None = None
+    """The authority that issued a service's certificate, if not one that the system trusts."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +54,5 @@ class Opened:
     prune: Callable[[bytes, int], None] = lambda task_id, keep_rounds: None
     require_same: Callable[[], None] = lambda: None
     """Raises if the address no longer leads to the ledger that was opened."""
+    wait: Callable[[float], None] | None = None
+    """Blocks for up to so many seconds, or until a value read since the last call has changed."""

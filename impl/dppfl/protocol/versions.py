@@ -21,6 +21,12 @@ def _load(number: int) -> Version:
     return cast(Version, import_module(VERSIONS[number]).VERSION)
 
 
+def load_versions() -> None:
+    """For a server, whose first request should not wait."""
+    for number in VERSIONS:
+        _load(number)
+
+
 def version_for(config: Config) -> Version:
     return next(each for each in map(_load, VERSIONS) if type(config) is each.config_type)
 

@@ -1,13 +1,16 @@
 """dppfl audit"""
 
 import json
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dppfl.cli import party_options as options
 from dppfl.errors import DppflError, InputError
 
 if TYPE_CHECKING:
@@ -17,8 +20,13 @@ if TYPE_CHECKING:
 
 def audit(
     path: Annotated[
-        Path, typer.Argument(help="A run's folder, a ledger's file or a file of Fabric blocks.")
+        str,
+        typer.Argument(
+            help="A run's folder, a ledger's file, a service's URL or a file of Fabric blocks."
+        ),
     ],
+    folder: options.ReaderFolder = None,
+    ca: options.Authority = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Replay a ledger through the reference contract, and check a run's files against it."""
@@ -26,8 +34,9 @@ def audit(
     from dppfl.runs.folder import RunFolder
 
     try:
-        run = None if path.is_file() else audit_run(RunFolder(path))
-        ledger, unchecked = (run.ledger, run.unchecked) if run else audit_ledger(path)
+        with _on_disk(path, folder, ca) as found:
+            run = None if found.is_file() else audit_run(RunFolder(found))
+            ledger, unchecked = (run.ledger, run.unchecked) if run else audit_ledger(found)
     except InputError:
         raise
     except DppflError as error:
@@ -40,6 +49,22 @@ def audit(
         print(json.dumps(_as_fields(ledger, tasks, run) | {"unchecked": unchecked}))
     else:
         print(_as_text(ledger, tasks, run, unchecked))
+
+
+@contextmanager
+def _on_disk(path: str, folder: Path | None, ca: Path | None) -> Iterator[Path]:
+    """A service's ledger is copied first, so that it stands still."""
+    from dppfl.ledgers.http.url import is_url
+    from dppfl.party.remote import copy_ledger
+
+    if is_url(path):
+        with tempfile.TemporaryDirectory(prefix="dppfl-audit-") as scratch:
+            copy_ledger(path, copy := Path(scratch, "ledger.db"), folder, ca)
+            yield copy
+    elif folder or ca:
+        raise InputError("--folder and --ca are only for a service's URL")
+    else:
+        yield Path(path)
 
 
 def _as_fields(

@@ -80,12 +80,13 @@ def create(
 
 def inspect(
     task_file: options.TaskFile,
+    folder: options.ReaderFolder = None,
     connection: options.Connection = None,
     round: Annotated[int | None, typer.Option(min=1, help="Show an earlier round.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show where the task stands, and for whom it is waiting."""
-    _operate(task_file, None, connection, as_json, lambda link: None, round=round)
+    _operate(task_file, folder, connection, as_json, lambda link: None, round=round)
 
 
 def abandon(

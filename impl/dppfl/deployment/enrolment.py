@@ -1,0 +1,82 @@
+"""A party's role, name and credential, as one line for the operator."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, unquote
+
+from dppfl.deployment.taskfile import normal_name, parse_hex, read_text
+from dppfl.errors import InputError
+from dppfl_spec import Role
+
+VERSION = 1
+_START = re.compile(r"dppfl([0-9]{1,9}):")
+_LINE = re.compile(
+    rf"dppfl{VERSION}:({'|'.join(Role)}):([^:\s]+)(?::([0-9]{{1,10}}))?:([0-9a-fA-F]{{64}})"
+)
+_MAX_NAME = 100
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    role: Role
+    name: str
+    credential: bytes
+    weight: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.name) <= _MAX_NAME or not self.name.isprintable():
+            raise InputError(f"a party's name is 1 to {_MAX_NAME} printable characters")
+        if self.weight is not None and not (self.role is Role.CLIENT and 0 < self.weight < 2**32):
+            raise InputError(f"only a client has a weight, which is from 1 to {2**32 - 1}")
+
+    def line(self) -> str:
+        """It has no space, so that neither mail nor a shell breaks it."""
+        weight = "" if self.weight is None else f":{self.weight}"
+        name = quote(self.name, safe="")
+        return f"dppfl{VERSION}:{self.role}:{name}{weight}:{self.credential.hex()}"
+
+    @classmethod
+    def parse(cls, line: str, where: str) -> Self:
+        if (start := _START.match(line.strip())) and int(start[1]) > VERSION:
+            raise InputError(f"{where} is an enrolment of version {start[1]}: upgrade dppfl")
+        if not (found := _LINE.fullmatch(line.strip())):
+            raise InputError(
+                f"{where} is not a whole line from `dppfl task enrol`, "
+                f"which is like dppfl{VERSION}:ROLE:NAME:CREDENTIAL"
+            )
+        role, name, weight, credential = found.groups()
+        try:
+            name = normal_name(unquote(name, errors="strict"))
+            return cls(Role(role), name, bytes.fromhex(credential), int(weight) if weight else None)
+        except ValueError as error:
+            raise InputError(f"{where}: {error}") from None
+
+
+def enrolments_in(entry: str, flag: str) -> list[Enrolment]:
+    """From one line, or from a file of them, which may have blank lines and # comments."""
+    if _START.match(entry.strip()):
+        return [Enrolment.parse(entry, flag)]
+    lines = enumerate(read_text(Path(entry)).splitlines(), 1)
+    found = [
+        Enrolment.parse(line, f"line {number} of {entry}")
+        for number, line in lines
+        if line.strip() and not line.strip().startswith("#")
+    ]
+    if not found:
+        raise InputError(f"{entry} holds no enrolment")
+    return found
+
+
+def credential_in(entry: str, flag: str) -> bytes:
+    """From its digits or an enrolment, or from a file that holds either."""
+    # Unlike pathlib's, this takes a name that is too long for no file.
+    if os.path.isfile(entry):  # noqa: PTH113
+        entry, flag = read_text(Path(entry)), f"the text of {entry}"
+    elif not _START.match(entry.strip()):
+        flag = f"{flag} {entry[:80]!r} is no file and no enrolment, so it"
+    if _START.match(entry.strip()):
+        return Enrolment.parse(entry, flag).credential
+    return parse_hex(entry, flag)

@@ -1,0 +1,1 @@
+"""The embedded ledger, served by the HTTP binding of spec/transport.md."""
