@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 RUN := PYTHONPATH=spec:impl $(BIN)/python
 
-.PHONY: demo test test-lowest test-fabric compatibility lint proofs generated fuzz experiments bench bench-limits gpu-check
+.PHONY: demo test test-lowest test-fabric compatibility lint proofs generated fuzz experiments bench bench-limits bench-service test-service gpu-check
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -27,6 +27,10 @@ test-lowest:
 	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt torch==2.13.0
 	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt --editable '.[train,fabric,serve,dev]'
 	$(LOWEST)/bin/pytest $(TESTS)
+
+# The manual's task for 120 rounds, with and without TLS, while the service is killed three times.
+test-service: .venv/installed
+	DPPFL_SERVICE_ROUNDS=120 $(BIN)/pytest tests/impl/service/test_manual.py -k killed -s
 
 test-fabric: .venv/installed
 	DPPFL_REQUIRE_FABRIC=1 $(BIN)/pytest -m fabric
@@ -77,6 +81,9 @@ experiments: .venv/installed
 
 bench: .venv/installed .venv-flower/installed
 	$(RUN) -m benchmarks.compare .venv-flower/bin/python
+
+bench-service: .venv/installed
+	$(RUN) -m benchmarks.service
 
 bench-limits: .venv/installed
 	$(RUN) -m benchmarks.limits

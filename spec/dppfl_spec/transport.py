@@ -34,7 +34,7 @@ MAX_WAIT_MS: Final = 30_000
 
 _HASHING = Hashing(1)
 _TASK = "[0-9a-f]{64}"
-_KEY = re.compile(rf"v[0-9]+/({_TASK})(/[A-Za-z0-9]+)+")
+KEY_PATTERN: Final = f"v[0-9]+/({_TASK})(/[A-Za-z0-9]+)+"
 _TOKEN = re.compile(r"(?i:Bearer) ([0-9a-f]{64})\.([0-9a-f]{64})\.([0-9a-f]{128})")
 _NUMBER = re.compile("[0-9]{1,19}")
 
@@ -193,7 +193,7 @@ def parse_task(text: str) -> bytes:
 
 def task_of_key(key: str) -> bytes:
     """STATE-1: the task that a key belongs to, in any version of the protocol."""
-    if len(key) > MAX_KEY_BYTES or not (found := _KEY.fullmatch(key)):
+    if len(key) > MAX_KEY_BYTES or not (found := re.fullmatch(KEY_PATTERN, key)):
         raise Rejection(HttpCode.BAD_REQUEST, "that is not the form of a state key")
     return bytes.fromhex(found[1])
 

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn, cast
 import typer
 
 from dppfl.cli import commands
-from dppfl.errors import DppflError, InputError, printable
+from dppfl.errors import DppflError, InputError, printable, require_extra
 
 # Older releases of typer raise click's class and newer ones their own, and neither exports it.
 _UsageError = cast(type[typer.BadParameter], typer.BadParameter.__base__)
@@ -23,6 +23,16 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _monitor(context: typer.Context, address: str) -> None:
+    if context.invoked_subcommand not in ("client", "member", "coordinator"):
+        raise InputError("--metrics is for client, member and coordinator")
+    require_extra("serve")
+    from dppfl.deployment.monitoring import monitored
+
+    port = context.with_resource(monitored(address))
+    print(f"/health and /metrics are on port {port}", file=sys.stderr)
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
@@ -34,11 +44,18 @@ def build_app() -> typer.Typer:
 
     @app.callback()
     def dppfl(
+        context: typer.Context,
         version: Annotated[
             bool, typer.Option("--version", callback=_show_version, help="Print the version.")
         ] = False,
+        metrics: Annotated[
+            str | None,
+            typer.Option(help="Before a party's command: serve its health on PORT or HOST:PORT."),
+        ] = None,
     ) -> None:
         """Privacy-preserving federated learning with dynamic groups and a ledger."""
+        if metrics is not None:
+            _monitor(context, metrics)
 
     for _, name, _ in pkgutil.iter_modules(commands.__path__):
         module = importlib.import_module(f"{commands.__name__}.{name}")

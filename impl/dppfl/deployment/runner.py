@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from dppfl.deployment.connection import Link
 from dppfl.deployment.holdups import find_holdup, shortfall, why_not_applied
+from dppfl.deployment.vitals import VITALS
 from dppfl.deployment.waiting import polls
 from dppfl.errors import DppflError, InputError
 from dppfl.ledgers.sending import Refused, deliver
@@ -170,6 +171,7 @@ class Runner:
         return FinishedRound(round.number, round.outcome, included, mean, bound)
 
     def _report(self, round: Round) -> None:
+        VITALS.finished(round)
         applied = round.outcome is Outcome.APPLIED
         detail = f"{len(round.included)} clients" if applied else why_not_applied(round)
         level = INFO if applied else WARNING

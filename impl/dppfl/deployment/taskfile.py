@@ -208,6 +208,10 @@ def read_task_file(path: Path) -> TaskFile:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not TOML: {error}") from None
+    return task_of(table, path)
+
+
+def task_of(table: dict[str, object], path: Path) -> TaskFile:
     version = table.get("version")
     if isinstance(version, int) and version > VERSION:
         raise InputError(

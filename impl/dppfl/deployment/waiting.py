@@ -7,6 +7,7 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
+from dppfl.deployment.vitals import VITALS
 from dppfl.ledgers.interface import Ledger, LedgerAway
 from dppfl.party.step import log
 from dppfl_spec import Receipt, Refusal, Transaction
@@ -62,8 +63,12 @@ class PatientLedger:
         deadline = time.monotonic() + self._patience
         while True:
             try:
-                return call()
+                result = call()
+                VITALS.is_ledger_away = False
+                return result
             except LedgerAway as error:
+                VITALS.is_ledger_away = True
+                VITALS.retries += 1
                 if time.monotonic() >= deadline:
                     raise
                 log.warning("the ledger is away, trying again: %s", error)

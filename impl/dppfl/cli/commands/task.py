@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dppfl.cli import party_options as options
-from dppfl.errors import InputError, require_extra
+from dppfl.cli.task_setup import enrol, init, keys
+from dppfl.errors import require_extra
 
 if TYPE_CHECKING:
     from dppfl.deployment.operator import Operator
@@ -18,34 +19,9 @@ if TYPE_CHECKING:
 
 def register(app: typer.Typer) -> None:
     task = typer.Typer(help="Set up, inspect and operate a deployed task.", rich_markup_mode=None)
-    for command in (keys, model, create, inspect, abandon, resume, rebind, end):
+    for command in (keys, enrol, init, model, create, inspect, abandon, resume, rebind, end):
         task.command()(command)
     app.add_typer(task, name="task")
-
-
-def keys(
-    folders: Annotated[list[Path], typer.Argument(help="Each party's own folder.")],
-    connection: options.Connection = None,
-    as_json: options.AsJson = False,
-) -> None:
-    """Make a party's folder and key, and print its credential. An existing key stays."""
-    from dppfl.ledgers import open_ledger
-    from dppfl.ledgers.embedded.blocks import credential_of
-    from dppfl.ledgers.interface import Address
-    from dppfl.party.folder import make_key, publish_credential
-
-    if connection is None:
-        credentials = {folder: credential_of(make_key(folder)) for folder in folders}
-    elif len(folders) == 1:
-        with open_ledger(Address("fabric", folders[0], connection)) as fabric:
-            credentials = {folders[0]: fabric.credentials[0]}
-    else:
-        raise InputError("a connection file is one party's, so give one folder with it")
-    for folder, credential in credentials.items():
-        publish_credential(folder, credential)
-    shown = {str(folder): credential.hex() for folder, credential in credentials.items()}
-    lines = (f"{credential}  {folder}" for folder, credential in shown.items())
-    options.show(as_json, {"credentials": shown}, *lines)
 
 
 def model(task_file: options.TaskFile, as_json: options.AsJson = False) -> None:

@@ -1,0 +1,154 @@
+"""`dppfl task keys`, `enrol` and `init`: what comes before a task exists."""
+
+import re
+import secrets
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from dppfl.cli import party_options as options
+from dppfl.errors import InputError
+
+
+def keys(
+    folders: Annotated[list[Path], typer.Argument(help="Each party's own folder.")],
+    connection: options.Connection = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Make a party's folder and key, and print its credential. An existing key stays."""
+    if connection is not None and len(folders) > 1:
+        raise InputError("a connection file is one party's, so give one folder with it")
+    shown = {str(folder): _publish(folder, connection).hex() for folder in folders}
+    lines = (f"{credential}  {folder}" for folder, credential in shown.items())
+    options.show(as_json, {"credentials": shown}, *lines)
+
+
+def _publish(folder: Path, connection: Path | None) -> bytes:
+    from dppfl.ledgers import open_ledger
+    from dppfl.ledgers.embedded.blocks import credential_of
+    from dppfl.ledgers.interface import Address
+    from dppfl.party.folder import make_key, publish_credential
+
+    if connection is None:
+        credential = credential_of(make_key(folder))
+    else:
+        with open_ledger(Address("fabric", folder, connection)) as fabric:
+            credential = fabric.credentials[0]
+    publish_credential(folder, credential)
+    return credential
+
+
+def enrol(
+    folder: Annotated[Path, typer.Argument(help="The party's own folder.")],
+    role: Annotated[
+        Literal["client", "member", "coordinator", "operator"], typer.Option(help="Its role.")
+    ] = "client",
+    name: Annotated[
+        str | None, typer.Option(help="Its name in the task. By default, the folder's.")
+    ] = None,
+    weight: Annotated[
+        int | None, typer.Option(help="A client's public weight, such as its number of examples.")
+    ] = None,
+    connection: options.Connection = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Make a party's key unless it has one, and print the line to send to the operator."""
+    from dataclasses import replace
+
+    from dppfl.deployment.enrolment import Enrolment
+    from dppfl.deployment.taskfile import normal_name
+    from dppfl_spec import Role
+
+    name = normal_name(folder.resolve().name if name is None else name)
+    checked = Enrolment(Role(role), name, b"", weight)
+    line = replace(checked, credential=_publish(folder, connection)).line()
+    options.show(as_json, {"enrolment": line}, line)
+
+
+def init(
+    task_file: Annotated[Path, typer.Argument(help="The new file.")] = Path("task.toml"),
+    party: Annotated[
+        list[str] | None,
+        typer.Option(help="A line from `dppfl task enrol`, or a file of them. Repeat it."),
+    ] = None,
+    clients: Annotated[
+        int | None,
+        typer.Option(min=2, max=20_000, help="How many. By default those enrolled, or 3."),
+    ] = None,
+    members: Annotated[
+        int | None, typer.Option(min=1, max=16, help="How many. By default those enrolled, or 4.")
+    ] = None,
+    ledger: Annotated[str, typer.Option(help="embedded, fabric or a service's URL.")] = "embedded",
+    ledger_ca: Annotated[
+        str | None, typer.Option(help="For https: the authority's certificate, beside the file.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="By default, a new random one.")] = None,
+    rounds: Annotated[int, typer.Option(min=1, help="How many rounds to play.")] = 20,
+    profile: Annotated[
+        Literal["summed", "paper"], typer.Option(help="Of the protocol.")
+    ] = "summed",
+    threshold: Annotated[
+        int | None,
+        typer.Option(min=1, help="By default 3, or else 2, so that a member can be spared."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="mlp, cnn, module:function or file.py:function.")
+    ] = None,
+    input_shape: Annotated[str | None, typer.Option(help="Of one example, like 1,8,8.")] = None,
+    classes: Annotated[int | None, typer.Option(help="How many the model tells apart.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """As the operator, write a commented task file, and print the commands that come next."""
+    from dppfl.deployment.drafting import Wishes, draft_task
+    from dppfl.deployment.enrolment import enrolments_in
+    from dppfl.files import write_once
+
+    if task_file.exists() or not task_file.parent.is_dir():
+        raise InputError(f"{task_file} must be a new file, in a folder that exists")
+    if len({given is None for given in (model, input_shape, classes)}) > 1:
+        raise InputError("give --model, --input-shape and --classes together")
+    wishes = Wishes(
+        name=f"task-{secrets.token_hex(6)}" if name is None else name,
+        rounds=rounds,
+        ledger=ledger.strip(),
+        ledger_ca=ledger_ca,
+        profile=profile,
+        threshold=threshold,
+        enrolments=[each for entry in party or () for each in enrolments_in(entry, "--party")],
+        clients=clients,
+        members=members,
+        model=model,
+        input_shape=() if input_shape is None else _shape(input_shape),
+        classes=classes,
+    )
+    draft = draft_task(wishes, task_file)
+    write_once(task_file, draft.text.encode(), mode=0o644)
+
+    config, file = draft.config, shlex.quote(str(task_file))
+    if config.min_included == 2:
+        print("warning: of two clients, each can work out the other's update", file=sys.stderr)
+    spare = config.committee_size - config.quorum
+    folders = [str(task_file.parent / folder) for folder in draft.folders]
+    operator = shlex.quote(folders[-1]) if "operator" in draft.folders else "YOUR-FOLDER"
+    steps = [
+        *([f"dppfl task keys {shlex.join(folders)}"] if folders else []),
+        f"dppfl task model {file} >> {file}" if model else "# fill in a table at the file's end",
+        f"dppfl task create {file} --folder {operator}",
+    ]
+    options.show(
+        as_json,
+        {"file": str(task_file), "name": config.name, "spare_members": spare, "folders": folders},
+        f"{task_file} has {len(config.clients)} clients and {config.committee_size} members, "
+        f"and can spare {spare or 'none'} of the members. Next:",
+        *(f"  {step}" for step in steps),
+    )
+
+
+def _shape(text: str) -> list[int]:
+    sizes = re.split(r"\s*[,x]\s*", text.strip("[]() ,"))
+    if not all(re.fullmatch("[0-9]{1,9}", size) for size in sizes):
+        raise InputError(f"--input-shape is {text!r}, but must be like 1,8,8")
+    return list(map(int, sizes))
