@@ -31,7 +31,9 @@ _HOPELESS = re.compile(
     "access denied|creator is malformed|failed evaluating policy|has been successfully defined"
     "|channel '.*' not found|status=(BAD_REQUEST|FORBIDDEN|REQUEST_ENTITY_TOO_LARGE)"
     "|larger than max|CERTIFICATE_VERIFY_FAILED|Hostname Verification|not in peer certificate"
-    "|certificate signature failure|identity expired|incorrect timestamp|must call as init first",
+    "|certificate signature failure|identity expired|incorrect timestamp|must call as init first"
+    # gRPC 1.68's words for a certificate from another authority of the same name.
+    "|OPENSSL_internal:BAD_SIGNATURE",
     re.IGNORECASE,
 )
 _HOPELESS_CODES = {"INVALID_ARGUMENT", "PERMISSION_DENIED", "UNAUTHENTICATED", "UNIMPLEMENTED"}
