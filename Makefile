@@ -32,6 +32,23 @@ test-lowest:
 test-service: .venv/installed
 	DPPFL_SERVICE_ROUNDS=120 $(BIN)/pytest tests/impl/service/test_manual.py -k killed -s
 
+# Flower holds several of our dependencies at older versions, so it lies in a layer over .venv.
+SITE := -c 'import site; print(site.getsitepackages()[0])'
+.venv-flower-apps/installed: .venv/installed
+	$(PYTHON) -m venv .venv-flower-apps
+	echo "import site; site.addsitedir('$$($(BIN)/python $(SITE))')" \
+		> "$$(.venv-flower-apps/bin/python $(SITE))/base.pth"
+	.venv-flower-apps/bin/pip install --quiet --no-warn-conflicts --no-compile flwr==1.42.0
+	touch $@
+
+.PHONY: test-flower bench-lora
+test-flower: .venv-flower-apps/installed
+	DPPFL_REQUIRE_FLOWER=1 .venv-flower-apps/bin/python -m pytest tests/impl/learning/test_flower.py
+
+# It downloads DistilBERT.
+bench-lora: .venv/installed
+	$(RUN) -m benchmarks.lora_memory examples/lora.py
+
 test-fabric: .venv/installed
 	DPPFL_REQUIRE_FABRIC=1 $(BIN)/pytest -m fabric
 

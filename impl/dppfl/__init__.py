@@ -11,13 +11,20 @@ __all__ = [
     "ClippingWarning",
     "CoordinatorRunner",
     "DppflError",
+    "Evaluation",
     "FinishedRound",
     "InputError",
+    "Learner",
     "LostClient",
     "MemberRunner",
     "RoundMetrics",
     "Settings",
+    "Site",
+    "State",
+    "TorchLearner",
     "TrainingResult",
+    "Turn",
+    "Update",
     "secure_average",
     "train",
 ]
@@ -28,8 +35,10 @@ if TYPE_CHECKING:
     from dppfl.deployment.coordinator import CoordinatorRunner
     from dppfl.deployment.member import MemberRunner
     from dppfl.deployment.runner import FinishedRound
-    from dppfl.learning.run import train
+    from dppfl.learning.torch_learner import TorchLearner
+    from dppfl.learning.training import train
     from dppfl.runs.input_checks import ClippingWarning
+    from dppfl.runs.learner import Evaluation, Learner, Site, State, Turn, Update
     from dppfl.runs.records import LostClient, RoundMetrics, TrainingResult
     from dppfl.runs.settings import Settings
 else:
@@ -39,19 +48,26 @@ else:
         "ClientRunner": "deployment.client",
         "ClippingWarning": "runs.input_checks",
         "CoordinatorRunner": "deployment.coordinator",
+        "Evaluation": "runs.learner",
         "FinishedRound": "deployment.runner",
+        "Learner": "runs.learner",
         "LostClient": "runs.records",
         "MemberRunner": "deployment.member",
         "RoundMetrics": "runs.records",
         "Settings": "runs.settings",
+        "Site": "runs.learner",
+        "State": "runs.learner",
+        "TorchLearner": "learning.torch_learner",
         "TrainingResult": "runs.records",
+        "Turn": "runs.learner",
+        "Update": "runs.learner",
         "secure_average": "averaging",
-        "train": "learning.run",
+        "train": "learning.training",
     }
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'dppfl' has no attribute {name!r}")
-        if name == "train":
+        if name in ("train", "TorchLearner"):
             require_extra("train")
         return getattr(import_module(f"dppfl.{_HOMES[name]}"), name)

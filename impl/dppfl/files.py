@@ -12,9 +12,9 @@ PARTIAL = ".dppfl-partial"
 """What a write that was cut off leaves in its folder."""
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, *parts: bytes | memoryview) -> None:
     partial = path.with_name(PARTIAL)
-    write_synced(partial, "wb", content)
+    write_synced(partial, "wb", *parts)
     move_synced(partial, path)
 
 
@@ -36,10 +36,10 @@ def write_once(path: Path, content: bytes, mode: int = 0o600) -> None:
     _sync(path.parent)
 
 
-def write_synced(path: Path, mode: Literal["wb", "ab"], content: bytes) -> None:
+def write_synced(path: Path, mode: Literal["wb", "ab"], *parts: bytes | memoryview) -> None:
     try:
         with path.open(mode) as file:
-            file.write(content)
+            file.writelines(parts)
             file.flush()
             _flush(file.fileno())
     except OSError as error:

@@ -12,8 +12,8 @@ from torch import nn
 from dppfl.learning.data.examples import Examples
 from dppfl.learning.local import LocalTrainer
 from dppfl.learning.modules import initial_state
-from dppfl.learning.run import train
 from dppfl.learning.sources import DividedData, build_model
+from dppfl.learning.training import train
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.settings import Settings
 from experiments.learning import divide, fully_connected, measured

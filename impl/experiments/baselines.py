@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from dppfl.learning.data.reading import DataReader
 from dppfl.learning.local import LocalTrainer
 from dppfl.learning.modules import initial_state
-from dppfl.learning.run import train
 from dppfl.learning.sources import DividedData
+from dppfl.learning.training import train
 from dppfl.runs.optimizers import Optimizer
 from dppfl.runs.seeding import derive
 from dppfl.runs.settings import Settings

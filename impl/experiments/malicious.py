@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from matplotlib.figure import Figure
 
+from dppfl.learning.federation import Federation
 from dppfl.learning.local import LocalTrainer
 from dppfl.learning.modules import initial_state
-from dppfl.learning.rounds import Federation, Transform, play_round
-from dppfl.learning.run import train
+from dppfl.learning.rounds import play_round
 from dppfl.learning.sources import DividedData
+from dppfl.learning.torch_learner import ModuleLearner
+from dppfl.learning.training import Transform, train, transformed
 from dppfl.ledgers.embedded.blocks import credential_of
 from dppfl.ledgers.embedded.ledger import EmbeddedLedger
 from dppfl.protocol.results import RoundResult
@@ -128,7 +131,8 @@ def _on_ledger(
     credentials = list(map(credential_of, keys))
     wire = attackers(EmbeddedLedger.in_memory(keys), config, credentials, count)
     aggregator = _Aggregator(Simulation(wire, config, credentials, select_backend("cpu")))
-    federation = Federation(trainer, settings, data.clients, transform=poison)
+    learners = [ModuleLearner(trainer, examples) for examples in data.clients]
+    federation = Federation(learners, settings, transform=poison and partial(transformed, poison))
     checkpoint, summed = Checkpoint(state, new_task(config)), 0
     for _ in range(settings.rounds):
         checkpoint, metrics = play_round(federation, config, aggregator, checkpoint)

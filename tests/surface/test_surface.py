@@ -2,7 +2,11 @@ from tests.surface.lines import pinned, surface
 
 
 def test_every_released_name_signature_flag_and_code_is_still_there():
-    assert sorted(pinned() - surface()) == []
+    now = surface()
+    # A flag may become optional, and a client's data may be a list as well.
+    relaxed = {f"{line.partition(' = ')[0]} (required)" for line in now if line.startswith("$")}
+    relaxed |= {line.replace(", Sequence[object]", "") for line in now if "Dataset[" in line}
+    assert sorted(pinned() - now - relaxed) == []
 
 
 def test_nothing_becomes_public_by_accident():

@@ -24,3 +24,21 @@ contract.execute(b"message")  # wrong
 dppfl.Settings(profile="summmed")  # wrong
 dppfl.secure_average([np.zeros(2)] * 3, weights="size")  # wrong
 dppfl_conformance.run("adapter.py")  # wrong
+
+
+class Mean:
+    def initial_state(self) -> dict[str, torch.Tensor]:
+        return {"mean": torch.zeros(2)}
+
+    def update(self, state: dppfl.State, turn: dppfl.Turn) -> dppfl.Update:
+        return dppfl.Update(change={"mean": state["mean"]}, examples=turn.round)
+
+    def evaluate(self, state: dppfl.State) -> None:
+        return None
+
+
+def app(site: dppfl.Site) -> dppfl.Learner:
+    return Mean() if site.index else dppfl.TorchLearner(torch.nn.Linear(2, 2), [], site.settings)
+
+
+dppfl.Evaluation(examples=1, metrics={"loss": "low"}.values())  # wrong

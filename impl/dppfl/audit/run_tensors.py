@@ -35,7 +35,7 @@ class TensorFile:
     def checkpoint_round(self, rounds: int) -> int:
         """Which of the first `rounds` rounds the checkpoint follows."""
         with suppress(KeyError, Refusal):
-            if 0 < (number := Task.from_bytes(self._tensors["task"].data).rounds) <= rounds:
+            if 0 < (number := Task.from_bytes(bytes(self._tensors["task"].data)).rounds) <= rounds:
                 return number
         raise DppflError(f"{self.path} follows no round in the metrics")
 

@@ -48,8 +48,8 @@ def progress(settings: Settings) -> Iterator[Callable[[RoundMetrics], None]]:
 
     def show(metrics: RoundMetrics) -> None:
         nonlocal scores
-        if metrics.accuracy is not None:
-            scores = f", validation {metrics.accuracy:.2%}, loss {metrics.loss:.4f}"
+        fresh = _scores(metrics)
+        scores = fresh or scores
         status = f"{len(metrics.included)} of {len(metrics.invited)} clients"
         bar.update(task, completed=metrics.round, description=status + scores)
         for kind, warning in _warnings(metrics, settings):
@@ -58,7 +58,6 @@ def progress(settings: Settings) -> Iterator[Callable[[RoundMetrics], None]]:
                 console.print(f"warning: round {metrics.round}: {warning}")
         is_due = metrics.round % max(settings.rounds // _LINES_IN_A_LOG, 1) == 0
         if is_due and not console.is_terminal:
-            fresh = "" if metrics.accuracy is None else scores
             console.print(f"round {metrics.round}/{settings.rounds}: {status}{fresh}")
 
     if console.is_terminal:
@@ -66,6 +65,13 @@ def progress(settings: Settings) -> Iterator[Callable[[RoundMetrics], None]]:
             yield show
     else:
         yield show
+
+
+def _scores(metrics: RoundMetrics) -> str:
+    numbers = {"loss": metrics.loss, **metrics.metrics}
+    parts = [] if metrics.accuracy is None else [f"{metrics.accuracy:.2%}"]
+    parts += [f"{name} {value:.4f}" for name, value in numbers.items() if value is not None]
+    return f", validation {', '.join(parts)}" if parts else ""
 
 
 def _warnings(metrics: RoundMetrics, settings: Settings) -> Iterator[tuple[str, str]]:
@@ -87,6 +93,11 @@ def describe(summary: Summary, settings: Settings, folder: Path) -> str:
     rows = {
         "Test accuracy": percent(summary.test_accuracy),
         "Validation": percent(summary.validation_accuracy),
+    }
+    if summary.test_accuracy is None and summary.test_loss is not None:
+        rows = {"Test loss": f"{summary.test_loss:.6g}"}
+    rows |= {f"Test {name} ": f"{value:.6g}" for name, value in summary.test_metrics.items()}
+    rows |= {
         "Rounds": f"{summary.applied_rounds} of {summary.rounds} applied, {summary.seconds:.1f} s",
         "Clients": f"{summary.clients}, missing from a sum {summary.lost_clients:,} times",
         "Clipped values": f"{summary.clipped:,}",

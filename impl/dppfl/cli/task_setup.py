@@ -99,6 +99,12 @@ def init(
     ] = None,
     input_shape: Annotated[str | None, typer.Option(help="Of one example, like 1,8,8.")] = None,
     classes: Annotated[int | None, typer.Option(help="How many the model tells apart.")] = None,
+    app: Annotated[
+        str | None, typer.Option(help="module:name or file.py:name: an app, in place of a model.")
+    ] = None,
+    flower: Annotated[
+        str | None, typer.Option(help="module:app or file.py:app: a Flower ClientApp.")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, write a commented task file, and print the commands that come next."""
@@ -110,6 +116,8 @@ def init(
         raise InputError(f"{task_file} must be a new file, in a folder that exists")
     if len({given is None for given in (model, input_shape, classes)}) > 1:
         raise InputError("give --model, --input-shape and --classes together")
+    if (trained := [model, app, flower]).count(None) < 2:
+        raise InputError("give only one of --model, --app and --flower")
     wishes = Wishes(
         name=f"task-{secrets.token_hex(6)}" if name is None else name,
         rounds=rounds,
@@ -123,6 +131,8 @@ def init(
         model=model,
         input_shape=() if input_shape is None else _shape(input_shape),
         classes=classes,
+        app=app,
+        flower=flower,
     )
     draft = draft_task(wishes, task_file)
     write_once(task_file, draft.text.encode(), mode=0o644)
@@ -135,7 +145,9 @@ def init(
     operator = shlex.quote(folders[-1]) if "operator" in draft.folders else "YOUR-FOLDER"
     steps = [
         *([f"dppfl task keys {shlex.join(folders)}"] if folders else []),
-        f"dppfl task model {file} >> {file}" if model else "# fill in a table at the file's end",
+        f"dppfl task model {file} >> {file}"
+        if any(trained)
+        else "# fill in a table at the file's end",
         f"dppfl task create {file} --folder {operator}",
     ]
     options.show(

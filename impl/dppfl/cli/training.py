@@ -3,9 +3,9 @@
 import os
 import sys
 import time
-from collections.abc import Mapping
-from contextlib import redirect_stdout
-from dataclasses import asdict, fields
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from shlex import quote
 from typing import Literal
@@ -13,13 +13,21 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from dppfl.cli.progress import progress, warnings_as_lines
-from dppfl.errors import InputError
+from dppfl.errors import InputError, require_extra
+from dppfl.learning.app_run import train_app
+from dppfl.learning.apps import opened_app, opened_flower_app
 from dppfl.learning.data.datasets import load_dataset
 from dppfl.runs.folder import RunFolder
 from dppfl.runs.input_checks import refusing_as_input
 from dppfl.runs.records import Summary, config_for
 from dppfl.runs.settings import Settings, Sources
-from dppfl.runs.willingness import read_willingness
+from dppfl.runs.willingness import Willingness, read_willingness
+
+_NOT_FOR_APPS = "model", "loss", "data_dir", "split", "dirichlet_alpha"
+_NOT_FOR_FLOWER = (
+    *(*_NOT_FOR_APPS, "app", "dataset", "validation_size", "batch_size", "local_epochs"),
+    *("local_learning_rate", "label_smoothing", "shift", "rotate", "zoom", "device", "threads"),
+)
 
 
 def run_command(
@@ -38,7 +46,8 @@ def run_command(
         stored = {**asdict(setup.settings), **setup.labels}
     elif resume:
         print(f"{out} holds no run yet, so one is started", file=sys.stderr)
-    flags = {**asdict(Settings()), **stored, **given}
+    chosen = {**stored, **given}
+    flags = {**asdict(Settings()), **_defaults_of_app(chosen, given), **chosen}
     settings = Settings(**{field.name: flags[field.name] for field in fields(Settings)})
     try:
         sources = TypeAdapter(Sources).validate_python(flags)
@@ -47,7 +56,7 @@ def run_command(
     try:
         # Whatever a user's own code prints must stay out of the JSON on standard output.
         with redirect_stdout(sys.stderr), warnings_as_lines():
-            return _train(sources, settings, folder.path, resume), settings, folder.path
+            return _train(sources, settings, folder.path, resume, chosen), settings, folder.path
     except KeyboardInterrupt:
         if folder.setup_file.exists():
             command = f"dppfl train --resume --out {quote(str(folder.path))}"
@@ -55,19 +64,79 @@ def run_command(
         raise
 
 
-def _train(sources: Sources, settings: Settings, out: Path, resume: bool) -> Summary:
+def _defaults_of_app(
+    chosen: Mapping[str, object], given: Mapping[str, object]
+) -> dict[str, object]:
+    """An app gets plain federated averaging, since we cannot know what momentum would do to it."""
+    is_flower = bool(chosen.get("flower"))
+    if "run_config" in given and not is_flower:
+        raise InputError("--run-config goes with --flower")
+    if not (is_flower or chosen.get("app")):
+        return {}
+    refused = _NOT_FOR_FLOWER if is_flower else _NOT_FOR_APPS
+    if unused := [name for name in refused if name in given]:
+        flag = unused[0].replace("_", "-")
+        raise InputError(
+            f"an app brings its own training and data, so --{flag} does not go with it"
+        )
+    weights = "size" if is_flower else "equal"
+    return {"optimizer": "sgd", "dataset": "", "model": "", "weights": weights}
+
+
+def _train(
+    sources: Sources, settings: Settings, out: Path, resume: bool, chosen: Collection[str]
+) -> Summary:
+    """`chosen` names the flags that were given or stored. The others may follow from the input."""
     with refusing_as_input():
         config_for(settings, clients=sources.clients)
-    weights = _parse_weights(sources.weights)
     willingness = None
     if sources.willingness is not None:
         willingness = read_willingness(Path(sources.willingness), sources.clients)
-    legacy, data_dir = RunFolder(out).is_legacy(), sources.data_dir
-    dataset = load_dataset(sources.dataset, Path(data_dir) if data_dir else None, legacy)
+    with ExitStack() as stack:
+        if sources.flower:
+            opened = opened_flower_app(sources.flower, settings.seed, sources.run_config)
+            app, rounds = stack.enter_context(opened)
+            if rounds is not None and "rounds" not in chosen:
+                settings = replace(settings, rounds=rounds)
+        elif sources.app:
+            app = stack.enter_context(opened_app(sources.app))
+        else:
+            has_rate = "local_learning_rate" in chosen
+            return _train_model(sources, settings, willingness, out, resume, has_rate)
+        show = stack.enter_context(progress(settings))
+        return train_app(
+            app,
+            sources.clients,
+            settings,
+            dataset=sources.dataset or None,
+            weights=_parse_weights(sources.weights),
+            willingness=willingness,
+            validation_size=sources.validation_size or 0,
+            out=out,
+            resume=resume,
+            network=sources.network,
+            on_round=show,
+            labels=asdict(sources),
+        )
+
+
+def _train_model(
+    sources: Sources,
+    settings: Settings,
+    willingness: Willingness | None,
+    out: Path,
+    resume: bool,
+    has_rate: bool,
+) -> Summary:
+    require_extra("train")
+    weights, legacy = _parse_weights(sources.weights), RunFolder(out).is_legacy()
+    data_dir = Path(sources.data_dir) if sources.data_dir else None
+    is_regression = sources.loss != "cross-entropy"
+    dataset = load_dataset(sources.dataset, data_dir, legacy, is_regression)
 
     # torch takes seconds to import, so what can be refused without it has been.
-    from dppfl.learning.run import train
-    from dppfl.learning.sources import build_model, divide_dataset
+    from dppfl.learning.sources import build_model, divide_dataset, loss_named, suited_to_targets
+    from dppfl.learning.training import train
 
     data = divide_dataset(
         dataset,
@@ -76,13 +145,18 @@ def _train(sources: Sources, settings: Settings, out: Path, resume: bool) -> Sum
         split=sources.split,
         dirichlet_alpha=sources.dirichlet_alpha,
         validation_size=sources.validation_size,
+        is_regression=is_regression,
     )
     model = build_model(sources.model, data.input_shape, data.classes, settings.seed, legacy)
+    if is_regression:
+        model, rate = suited_to_targets(model, sources.model, dataset[0], sources.loss)
+        settings = settings if has_rate else replace(settings, local_learning_rate=rate)
     with progress(settings) as show:
         return train(
             model,
             data.clients,
             settings,
+            loss=loss_named(sources.loss),
             validation=data.validation,
             test=data.test,
             weights=weights,

@@ -63,6 +63,12 @@ input_shape = {input_shape}
 classes = {classes}
 """
 
+_APP = """\
+# `dppfl task model` asks the app for its initial state, and prints the table to append here.
+[training]
+{key} = {name}
+"""
+
 _NO_TRAINING = """\
 # For `dppfl client`, fill in this table, and append what `dppfl task model` prints.
 # [training]
@@ -91,6 +97,8 @@ class Wishes:
     model: str | None
     input_shape: Sequence[int]
     classes: int | None
+    app: str | None = None
+    flower: str | None = None
 
 
 @dataclass(frozen=True)
@@ -155,6 +163,8 @@ def _text(wishes: Wishes, tables: dict[Role, list[str]], threshold: int, quorum:
         model = _TRAINING.format(
             model=_toml(wishes.model), input_shape=shape, classes=wishes.classes
         )
+    elif name := wishes.app or wishes.flower:
+        model = _APP.format(key="app" if wishes.app else "flower", name=_toml(name))
     return _TEXT.format(
         version=taskfile.VERSION,
         name=_toml(wishes.name),

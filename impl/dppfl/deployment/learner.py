@@ -1,33 +1,24 @@
 """The model of a task file's [training] table, as the client and the coordinator follow it."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-from torch import nn
-from torch.utils.data import ConcatDataset
-
 from dppfl.deployment.client import Values
 from dppfl.deployment.holdups import unapplied
+from dppfl.deployment.initial_file import InitialFile, write_state
 from dppfl.deployment.runner import FinishedRound, Runner
-from dppfl.deployment.taskfile import TaskFile, Training, config_of, read_task_file
-from dppfl.errors import DppflError, InputError
-from dppfl.files import write_once, write_whole
-from dppfl.learning.data.datasets import load_dataset
-from dppfl.learning.data.examples import Examples
-from dppfl.learning.data.reading import DataReader
-from dppfl.learning.data.splits import split_iid
-from dppfl.learning.local import LocalTrainer
-from dppfl.learning.modules import initial_state, load_module, serialize_module
-from dppfl.learning.sources import build_model
-from dppfl.learning.user_code import users_code
+from dppfl.deployment.site import SiteFlags, opened_learner
+from dppfl.deployment.taskfile import config_of, read_task_file
+from dppfl.errors import DppflError, InputError, require_extra
+from dppfl.files import write_once
 from dppfl.party.step import log
 from dppfl.runs.checkpoints import disagreement, read_checkpoint, write_checkpoint
-from dppfl.runs.optimizers import optimizer_for
+from dppfl.runs.exchange import StateView, as_array, first_not_finite, flattened
+from dppfl.runs.learner import Learner, Turn
 from dppfl.runs.records import FORMAT_VERSION, LEGACY_FORMAT
-from dppfl.runs.state import ModelState
 
 _CATCH_UP = "delete it, and the party catches up from the ledger"
 
@@ -40,6 +31,8 @@ class Summary:
     model_digest: str
     model_file: str
     test_accuracy: float | None
+    test_metrics: Mapping[str, float]
+    """The others, such as the loss."""
     ledger_rounds: int
     not_applied: dict[str, int]
     """How many rounds applied nothing, for each reason."""
@@ -55,41 +48,9 @@ class Summary:
             *(f"{count} not applied: {why}" for why, count in self.not_applied.items()),
             *([behind] if self.ledger_rounds > self.rounds else []),
             *accuracy,
+            *(f"test {name} {value:.6g}" for name, value in self.test_metrics.items()),
             f"model {self.model_digest} is in {self.model_file}",
         ]
-
-
-def _training_of(task: TaskFile, path: Path) -> Training:
-    if task.training is None:
-        raise InputError(f"{path} has no [training] table, which this command needs")
-    return task.training
-
-
-def _beside(task_file: Path, name: str) -> str:
-    """A task file's FILE.npz or file.py:function starts at its folder, as its other paths do."""
-    is_file = name.lower().endswith(".npz") or name.rpartition(":")[0].endswith(".py")
-    return str(task_file.parent / name) if is_file else name
-
-
-def initial_model(
-    task: TaskFile, path: Path, *, create: bool, legacy: bool = False
-) -> tuple[nn.Module, ModelState]:
-    """The weights travel as a file, since one seed gives other weights on another machine."""
-    training = _training_of(task, path)
-    settings, file = training.settings(task.rounds), path.parent / training.initial_file
-    name, shape = _beside(path, training.model), tuple(training.input_shape)
-    with users_code("the model", "cannot build"):
-        module = build_model(name, shape, training.classes, settings.seed, legacy)
-        drawn = serialize_module(module)
-    if not file.exists():
-        if not create:
-            raise InputError(f"there is no {file}: the operator hands it out with {path.name}")
-        write_once(file, drawn, mode=0o644)
-    try:
-        load_module(module, file.read_bytes())
-    except InputError as error:
-        raise InputError(f"{file} does not hold the task's model: {error}") from None
-    return module, initial_state(module, optimizer_for(settings))
 
 
 def began_as_legacy(runner: Runner, folder: Path) -> bool:
@@ -104,71 +65,81 @@ def began_as_legacy(runner: Runner, folder: Path) -> bool:
     return version == LEGACY_FORMAT
 
 
-def load_data(
-    name: str, data_dir: Path | None, shard: str | None, legacy: bool
-) -> tuple[Examples, Examples]:
-    """The training and the test examples. With a shard K/N, the K-th of N parts of the first."""
-    train, test = load_dataset(name, data_dir, legacy)
-    if shard is None:
-        return train, test
-    part, _, parts = (text.strip() for text in shard.partition("/"))
-    if not (part.isdecimal() and parts.isdecimal() and 1 <= int(part) <= int(parts)):
-        raise InputError(f"--shard is {shard!r}, but must be like 2/6, the second of six parts")
-    return train.subset(split_iid(len(train), int(parts), seed=0)[int(part) - 1]), test
+class Follower:
+    """Holds the shared state, which each round's mean moves on."""
 
-
-class Learner:
     _round = 0
+    _fedavg_weight: int | None = None
+    """A Flower client's public weight, which FedAvg would take from its count of examples."""
 
     def __init__(self, task_file: Path, threads: int, legacy: bool = False) -> None:
-        torch.set_num_threads(threads)
-        self._legacy = legacy
-        self._path, task = task_file, read_task_file(task_file)
-        self._config, self._training = config_of(task, task_file), _training_of(task, task_file)
-        module, self.state = initial_model(task, task_file, create=False, legacy=legacy)
-        settings = self._training.settings(task.rounds)
+        self._path = task_file
+        self._task = task = read_task_file(task_file)
+        self._config, file = config_of(task, task_file), InitialFile(task, task_file)
+        self._built_in, self._names_flower = None, file.training.flower is not None
+        if file.training.model is None:
+            file.is_due(create=False)
+            self.state = file.read_state()
+        else:
+            require_extra("train")
+            from dppfl.deployment.built_in import BuiltInModel
+
+            self._built_in = BuiltInModel(
+                task, task_file, create=False, threads=threads, legacy=legacy
+            )
+            self.state = self._built_in.state
         named = self._config.parameters, self._config.initial_model_digest
         if (len(self.state.values), self.state.digest) != named:
             linear = f"rounds ({task.rounds}), which the linear schedule fixes for good, "
             raise InputError(
-                f"{linear * (settings.schedule == 'linear')}{self._training.initial_file} and "
+                f"{linear * (file.settings.schedule == 'linear')}{file.training.initial_file} and "
                 f"[training] do not give the [initial_model] of {task_file}: undo any change to "
                 "them, or get both files from the operator again"
             )
-        self._trainer = LocalTrainer(module, settings, legacy=legacy)
 
-    def validation_set(self) -> Examples | None:
-        name, size = self._training.validation, self._config.validation_size
-        if name is None or not self._config.reputation_interval:
+    @contextmanager
+    def learner(self, flags: SiteFlags, name: str) -> Iterator[Learner]:
+        """The client's own. Data that it cannot take should fail now, and not in a round."""
+        if self._built_in is None or flags.names_an_app:
+            index = [client.name for client in self._task.clients].index(name)
+            if flags.flower or (self._names_flower and not flags.app):
+                self._fedavg_weight = self._task.clients[index].weight
+            with opened_learner(self._task, self._path, flags, index, name) as learner:
+                learner.join(self.state)
+                yield learner
+        elif flags.dataset is None:
+            raise InputError(f"{self._path} names a model, so the client needs --dataset or --app")
+        else:
+            own = self._built_in.learner(flags.dataset, flags.data_dir, flags.shard)
+            own.check(StateView(self.state))
+            yield own
+
+    def update(self, learner: Learner, name: str) -> tuple[Values, int] | None:
+        number, state = self._round, self.state
+        scored_on = self._config.validation_size if self._config.is_scored(number) else None
+        turn = Turn(round=number, seed=secrets.randbits(63), is_scored=scored_on is not None)
+        found = flattened(learner.update(StateView(state), turn), state, scored_on, name)
+        if found is None:
+            log.warning("round %d: sitting out: the learner made no update", number)
             return None
-        name = _beside(self._path, name)
-        examples = DataReader().read(ConcatDataset(load_dataset(name, None, self._legacy)), name)
-        if len(examples) != size:
-            raise InputError(f"{name} has {len(examples)} examples, but validation_size is {size}")
-        return examples
-
-    def rehearse(self, examples: Examples) -> None:
-        """Data that the model cannot take should fail now, and not in a round."""
-        self._trainer.rehearse(self.state, examples)
-        self._trainer.model.export(self.state)
-
-    def draws_fresh_batches(self, examples: Examples) -> bool:
-        return not self._trainer.is_full_batch(examples)
-
-    def update(self, examples: Examples, validation: Examples | None) -> tuple[Values, int] | None:
-        scored = validation if self._config.is_scored(self._round) else None
-        found = self._trainer.update(self.state, examples, secrets.randbits(63), scored)
-        if found.not_finite is not None:
-            log.warning("round %d: sitting out: %s is not finite", self._round, found.not_finite)
+        if self._fedavg_weight not in (None, found.examples):
+            log.warning(
+                "%s has %s examples and a weight of %s: for Flower's FedAvg, the task file's "
+                "weights must be in proportion to the clients' examples",
+                *(name, found.examples, self._fedavg_weight),
+            )
+            self._fedavg_weight = None
+        if tensor := first_not_finite(found.vector, state):
+            log.warning("round %d: sitting out: %s is not finite", number, tensor)
             return None
-        return found.vector.numpy(), found.correct
+        return as_array(found.vector), found.correct
 
     def follow(
         self,
         runner: Runner,
         folder: Path,
         play: Callable[[int, bytes], FinishedRound],
-        test: Examples | None,
+        learner: Learner | None,
     ) -> Summary:
         """Play each round after the checkpoint, and write the final model."""
         tag = runner.task_id.hex()[:16]
@@ -181,8 +152,6 @@ class Learner:
                 f"{checkpoint} is not of this ledger's history: {why}. The ledger was recreated or "
                 f"restored, or its peer lags. To follow it as it now is, {_CATCH_UP}"
             )
-        # Data that the model cannot take should fail now, and not after the last round.
-        self._accuracy(test)
         number = behind
         for number in runner.rounds(behind + 1):
             self._round = number
@@ -192,10 +161,10 @@ class Learner:
             write_checkpoint(checkpoint, number, self.state)
         if number and not self.state.steps:
             raise DppflError(f"none of the {number} rounds was applied: see `dppfl task inspect`")
-        write_whole(model_file, self._trainer.model.export(self.state))
-        digest, accuracy = self.state.digest.hex(), self._accuracy(test)
-        ours = runner.name, number, self.state.steps, digest, str(model_file), accuracy
+        export = self._built_in.trainer.model.export if self._built_in else write_state
+        export(self.state, model_file)
+        tested = None if learner is None else learner.evaluate(StateView(self.state))
+        metrics = dict(tested.metrics if tested else {})
+        accuracy, digest = metrics.pop("accuracy", None), self.state.digest.hex()
+        ours = runner.name, number, self.state.steps, digest, str(model_file), accuracy, metrics
         return Summary(*ours, view.task().rounds, unapplied(view, number))
-
-    def _accuracy(self, test: Examples | None) -> float | None:
-        return None if test is None else self._trainer.evaluate(self.state, test).accuracy

@@ -24,7 +24,7 @@ from pydantic import (
 from dppfl.errors import InputError
 from dppfl.ledgers import LEDGERS
 from dppfl.ledgers.http.url import Url, is_url
-from dppfl.runs.settings import Settings
+from dppfl.runs.settings import REGRESSION_RATE, LossName, Settings
 from dppfl_spec import Config, Profile, Refusal
 
 VERSION = 1
@@ -135,18 +135,40 @@ _SettingKeys = create_model("_SettingKeys", __base__=_Table, **_SETTINGS)  # typ
 class Training(_SettingKeys):  # type: ignore[misc, valid-type]
     """What `dppfl client` and `dppfl coordinator` train. One's own loop needs none of it."""
 
-    model: _Text
-    input_shape: Annotated[list[Annotated[int, Field(ge=1)]], Field(max_length=8)]
-    classes: Annotated[int, Field(ge=1, le=100_000)]
+    model: _Text | None = None
+    input_shape: Annotated[list[Annotated[int, Field(ge=1)]], Field(max_length=8)] | None = None
+    classes: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    loss: Annotated[LossName, BeforeValidator(_trimmed)] = "cross-entropy"
+    app: _Text | None = None
+    flower: _Text | None = None
+    run_config: _Text | None = None
     initial_file: _Text = "initial.safetensors"
     validation: _Text | None = None
 
     def settings(self, rounds: int) -> Settings:
-        return Settings(rounds=rounds, **self.model_dump(include=set(_SETTINGS)))
+        chosen = self.model_dump(include=set(_SETTINGS), exclude_unset=True)
+        if self.model is None:
+            chosen.setdefault("optimizer", "sgd")
+        if self.loss != "cross-entropy":
+            chosen.setdefault("local_learning_rate", REGRESSION_RATE)
+        return Settings(rounds=rounds, **chosen)
+
+    @model_validator(mode="after")
+    def _names_one_thing_to_train(self) -> Self:
+        if [self.model, self.app, self.flower].count(None) != 2:
+            raise ValueError("give one of model, app and flower")
+        if self.run_config is not None and self.flower is None:
+            raise ValueError("run_config goes with flower")
+        for key in ("input_shape", "classes", "loss", "validation"):
+            if self.model is None and key in self.model_fields_set:
+                raise ValueError(f"{key} goes with model, and an app brings its own")
+            if self.model is not None and key != "validation" and getattr(self, key) is None:
+                raise ValueError(f"{key} is missing")
+        return self
 
     @model_validator(mode="after")
     def _input_fits_in_memory(self) -> Self:
-        if prod(self.input_shape) > _MAX_INPUT_VALUES:
+        if prod(self.input_shape or ()) > _MAX_INPUT_VALUES:
             raise ValueError(f"input_shape holds more than {_MAX_INPUT_VALUES} values")
         return self
 
@@ -179,7 +201,8 @@ class TaskFile(_Table):
             raise ValueError("ledger_ca is only for a ledger whose URL is https")
         if self.training is not None:
             self.training.settings(self.rounds)
-            if self.protocol.reputation_interval and self.training.validation is None:
+            lacks_validation = self.training.model and self.training.validation is None
+            if self.protocol.reputation_interval and lacks_validation:
                 raise ValueError("scoring reputation needs training.validation")
         for name, count in Counter(party.name for party in self.roster).items():
             if count > 1:

@@ -1,21 +1,31 @@
 """One client's training, and evaluation. A client needs nothing here but its own examples."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from inspect import Parameter, signature
+from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import nn
 
+from dppfl.errors import InputError
 from dppfl.learning.data.augmentation import distort
 from dppfl.learning.data.examples import Examples, Indices, batches
 from dppfl.learning.inputs import Cast, find_cast, forward, values_in
-from dppfl.learning.objective import Loss, Objective
+from dppfl.learning.objective import Judged, Loss, Objective
+from dppfl.learning.scoring import Metric, Tally
 from dppfl.learning.user_code import seeded, users_code
 from dppfl.learning.user_model import UserModel, in_mode
+from dppfl.runs.exchange import first_not_finite
+from dppfl.runs.learner import Evaluation
 from dppfl.runs.settings import Settings
 from dppfl.runs.state import ModelState, statistic_scale
+
+LocalOptimizer: TypeAlias = Callable[[list[torch.Tensor]], torch.optim.Optimizer]
+"""From the trained parameters to a new optimiser."""
 
 _LARGE_BATCH = 250
 _SMALL_EXAMPLE = 2**10
@@ -27,17 +37,18 @@ class LocalUpdate:
     vector: torch.Tensor = field(repr=False)
     """The gradient, or W − W_i after local epochs; then the scaled fall of each statistic."""
     loss: float
+    examples: int
     correct: int = 0
     """W_i's correct answers, if there was a validation set."""
-    not_finite: str | None = None
-    """The first tensor with NaN or infinity. Such an update must not be sent."""
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    loss: float
-    accuracy: float | None
-    """None unless the targets are class numbers."""
+class Recipe:
+    """The user's own parts of training. With None, each is the default."""
+
+    loss: Loss | None = None
+    optimizer: LocalOptimizer | None = None
+    metrics: Mapping[str, Metric] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,11 +66,16 @@ class LocalTrainer:
     """
 
     def __init__(
-        self, module: nn.Module, settings: Settings, loss: Loss | None = None, legacy: bool = False
+        self,
+        module: nn.Module,
+        settings: Settings,
+        recipe: Recipe | None = None,
+        legacy: bool = False,
     ) -> None:
         self.model = UserModel(module, legacy)
-        self._objective = Objective(loss, self.model.trained[0].dtype, legacy)
-        self._settings = settings
+        self._recipe = recipe or Recipe()
+        self._objective = Objective(self._recipe.loss, self.model.trained[0].dtype, legacy)
+        self.settings = settings
         self._legacy = legacy
         self._feeds: WeakKeyDictionary[Examples, _Feed] = WeakKeyDictionary()
         if not (settings.local_epochs or legacy):
@@ -74,25 +90,25 @@ class LocalTrainer:
         with seeded(seed, model.device):
             with users_code(examples.name), model.training():
                 orders = np.random.default_rng(seed)
-                if self._settings.local_epochs:
+                if self.settings.local_epochs:
                     loss = self._run_epochs(examples, orders)
                     change = model.flat(state)[: state.trained_size] - model.joined(model.trained)
                 else:
-                    size = min(self._settings.batch_size, len(examples))
+                    size = min(self.settings.batch_size, len(examples))
                     rows = orders.choice(len(examples), size, replace=False)
                     loss, gradients = self._gradients(examples, rows)
                     change = model.joined(gradients)
                     if validation is not None:
                         self._descend(gradients, state.rate)
                 vector = self._with_statistics(change, state)
-            if name := first_not_finite(vector, state):
+            if first_not_finite(vector, state):
                 if examples.holds_nan():
                     warnings.warn(f"{examples.name} holds NaN: fill or drop it", stacklevel=1)
-                return LocalUpdate(vector, loss, not_finite=name)
+                return LocalUpdate(vector, loss, len(examples))
             if validation is None:
-                return LocalUpdate(vector, loss)
-            accuracy = self._evaluate(validation).accuracy or 0.0
-        return LocalUpdate(vector, loss, round(accuracy * len(validation)))
+                return LocalUpdate(vector, loss, len(examples))
+            accuracy = self._evaluate(validation, {}).accuracy or 0.0
+        return LocalUpdate(vector, loss, len(examples), round(accuracy * len(validation)))
 
     def is_full_batch(self, examples: Examples) -> bool:
         """Whether a new seed draws the same batch. If so, never rejoin a released model."""
@@ -101,12 +117,18 @@ class LocalTrainer:
     def evaluate(self, state: ModelState, examples: Examples) -> Evaluation:
         self._prepare(state, examples)
         with seeded(0, self.model.device):
-            return self._evaluate(examples)
+            return self._evaluate(examples, self._recipe.metrics or {})
+
+    def has_accuracy(self, state: ModelState, examples: Examples) -> bool:
+        """It tries a few examples, on which a metric of the user's may well be undefined."""
+        self._prepare(state, few := examples.extremes())
+        with seeded(0, self.model.device):
+            return self._evaluate(few, {}).accuracy is not None
 
     def rehearse(self, state: ModelState, examples: Examples) -> None:
         """Train on a little of the data, so that what is wrong with it shows before any round."""
         few = examples.extremes()
-        self.update(state, few, self._settings.seed, few)
+        self.update(state, few, self.settings.seed, few)
 
     def _prepare(self, state: ModelState, *data: Examples | None) -> None:
         for examples in data:
@@ -117,7 +139,7 @@ class LocalTrainer:
     def _feed_for(self, examples: Examples) -> _Feed:
         """Evaluation takes no larger batches than training, unless they surely fit in memory."""
         module = self.model.module
-        inputs, cast, outputs = try_model(module, examples, 0)
+        inputs, cast, outputs = try_model(module, examples, 0, self._recipe.loss is None)
         is_small = (
             isinstance(inputs, torch.Tensor)
             and inputs.is_floating_point()
@@ -125,7 +147,7 @@ class LocalTrainer:
             and values_in(list(module.parameters())) <= _SMALL_MODEL
         )
         # Batches of 3 leave no example alone.
-        size = _LARGE_BATCH if is_small or self._legacy else max(self._settings.batch_size, 3)
+        size = _LARGE_BATCH if is_small or self._legacy else max(self.settings.batch_size, 3)
         return _Feed(cast, min(size, _LARGE_BATCH))
 
     def _with_statistics(self, change: torch.Tensor, state: ModelState) -> torch.Tensor:
@@ -136,36 +158,71 @@ class LocalTrainer:
         return torch.cat([change, (before - self.model.joined(statistics)) / scale])
 
     def _batches(self, order: Indices) -> list[Indices]:
-        size = self._settings.batch_size
+        size = self.settings.batch_size
         if size == 2 and self.model.needs_two_examples:
             return np.array_split(order, max(len(order) // 2, 1))
         return batches(order, size)
 
     def _run_epochs(self, examples: Examples, orders: np.random.Generator) -> float:
-        losses = []
-        for _ in range(self._settings.local_epochs):
+        losses, optimizer = [], self._new_optimizer()
+        for _ in range(self.settings.local_epochs):
             for indices in self._batches(orders.permutation(len(examples))):
-                loss, gradients = self._gradients(examples, indices)
-                self._descend(gradients, self._settings.local_learning_rate)
+                if optimizer is None:
+                    loss, gradients = self._gradients(examples, indices)
+                    self._descend(gradients, self.settings.local_learning_rate)
+                else:
+                    loss = self._step(optimizer, examples, indices)
                 losses.append(loss)
         return sum(losses) / len(losses)
 
+    def _new_optimizer(self) -> torch.optim.Optimizer | None:
+        """One for each client and round, so that an update follows from the shared state alone."""
+        if self._recipe.optimizer is None:
+            return None
+        with users_code("the parameters", "local_optimizer fails on"):
+            optimizer = self._recipe.optimizer(list(self.model.trained))
+        if not hasattr(optimizer, "step"):
+            kind = type(optimizer).__name__
+            raise InputError(f"local_optimizer must return a torch optimiser, not a {kind}")
+        return optimizer
+
+    def _step(self, optimizer: torch.optim.Optimizer, examples: Examples, rows: Indices) -> float:
+        losses = []
+
+        @torch.enable_grad()
+        def closure() -> torch.Tensor:
+            loss = self._training_loss(examples, rows)
+            self.model.backward(loss)
+            losses.append(loss.item())
+            return loss
+
+        # L-BFGS asks for the loss many times in one step.
+        asks = signature(optimizer.step).parameters.get("closure")
+        if asks is not None and asks.default is Parameter.empty:
+            optimizer.step(closure)  # type: ignore[arg-type]
+        else:
+            closure()
+            optimizer.step()
+        return losses[0]
+
     def _gradients(self, examples: Examples, indices: Indices) -> tuple[float, list[torch.Tensor]]:
-        settings = self._settings
+        with torch.enable_grad():
+            loss = self._training_loss(examples, indices)
+            return loss.item(), self.model.gradients(loss)
+
+    def _training_loss(self, examples: Examples, indices: Indices) -> torch.Tensor:
+        settings = self.settings
         inputs, targets = examples.batch(indices)
         if settings.shift or settings.rotate or settings.zoom:
             inputs = distort(inputs, settings.shift, settings.rotate, settings.zoom)
-        with torch.enable_grad():
-            outputs, targets = self._run(examples, inputs, targets)
-            loss = self._objective.mean_loss(outputs, targets, settings.label_smoothing)
-            return loss.item(), self.model.gradients(loss)
+        return self._judge(examples, inputs, targets, settings.label_smoothing).loss
 
-    def _run(
-        self, examples: Examples, inputs: object, targets: torch.Tensor
-    ) -> tuple[object, torch.Tensor]:
+    def _judge(
+        self, examples: Examples, inputs: object, targets: torch.Tensor, smoothing: float
+    ) -> Judged:
         outputs = forward(self.model.module, inputs, self._feeds[examples].cast)
         targets = targets.detach().to(self.model.device)
-        return outputs, self._objective.fitted(outputs, targets, examples.name)
+        return self._objective.judge(outputs, targets, smoothing, examples.name)
 
     @torch.no_grad()
     def _descend(self, gradients: list[torch.Tensor], rate: float) -> None:
@@ -173,32 +230,20 @@ class LocalTrainer:
             parameter.sub_(gradient, alpha=rate)
 
     @torch.no_grad()
-    def _evaluate(self, examples: Examples) -> Evaluation:
-        loss, scores = 0.0, []
+    def _evaluate(self, examples: Examples, metrics: Mapping[str, Metric]) -> Evaluation:
+        tally = Tally(metrics, examples.name)
         with users_code(examples.name), in_mode(self.model.module, training=False):
             for rows in batches(np.arange(len(examples)), self._feeds[examples].evaluation_batch):
-                outputs, targets = self._run(examples, *examples.batch(rows))
-                weight = 1 if self._objective.is_sum else len(rows)
-                loss += self._objective.mean_loss(outputs, targets, 0.0).item() * weight
-                scores.append(self._objective.correct(outputs, targets))
-        known = [score for score in scores if score is not None]
-        correct, counted = sum(score[0] for score in known), sum(score[1] for score in known)
-        has_accuracy = len(known) == len(scores) and counted > 0
-        return Evaluation(loss / len(examples), correct / counted if has_accuracy else None)
+                judged = self._judge(examples, *examples.batch(rows), 0.0)
+                tally.add(judged, len(rows), self._objective.correct(judged))
+        return tally.evaluation()
 
 
-def try_model(module: nn.Module, examples: Examples, seed: int) -> tuple[object, Cast, object]:
+def try_model(
+    module: nn.Module, examples: Examples, seed: int, own_loss: bool
+) -> tuple[object, Cast, object]:
     """Two examples' inputs, their cast and their outputs. A lazy module makes its tensors here."""
     device = next(module.parameters()).device
     with users_code(examples.name), seeded(seed, device), in_mode(module, training=False):
         inputs, _ = examples.batch(np.arange(min(len(examples), 2)))
-        return inputs, *find_cast(module, inputs)
-
-
-def first_not_finite(vector: torch.Tensor, state: ModelState) -> str | None:
-    """The name of the first tensor that holds NaN or infinity."""
-    # A sum is far cheaper than a test of each value, and is finite only if they all are.
-    if vector.sum().isfinite():
-        return None
-    positions = (~vector.isfinite()).nonzero()
-    return state.name_at(int(positions[0])) if len(positions) else None
+        return inputs, *find_cast(module, inputs, own_loss)

@@ -20,6 +20,21 @@ class _Reshape(nn.Module):
         return inputs if inputs.is_floating_point() else inputs.float()
 
 
+class Rescale(nn.Module):
+    """From outputs of unit size to a regression's own units."""
+
+    mean: torch.Tensor
+    spread: torch.Tensor
+
+    def __init__(self, mean: torch.Tensor, spread: float) -> None:
+        super().__init__()
+        self.register_buffer("mean", mean)
+        self.register_buffer("spread", torch.tensor(spread))
+
+    def forward(self, outputs: torch.Tensor) -> torch.Tensor:
+        return self.mean + self.spread * outputs
+
+
 def mlp(input_shape: tuple[int, ...], classes: int) -> nn.Module:
     """The fully connected net: 784-128-64-10 on MNIST."""
     model = nn.Sequential(

@@ -1,5 +1,8 @@
 """Between a torch module and the flat state: the policy for each kind of tensor."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import safetensors.torch
 import torch
 from torch import nn
@@ -7,7 +10,10 @@ from torch import nn
 from dppfl.errors import InputError
 from dppfl.runs.optimizers import Optimizer
 from dppfl.runs.state import Layout, ModelState
-from dppfl.runs.tensors import parse_tensors
+from dppfl.runs.tensors import StoredTensor
+from dppfl.suites.storage_hashes import hash_fields
+
+FROZEN_DIGEST = "dppfl.frozen_digest"
 
 
 def layout_of(module: nn.Module) -> Layout:
@@ -53,24 +59,39 @@ def tensors_of(module: nn.Module) -> dict[str, torch.Tensor]:
     return tensors
 
 
-def serialize_module(module: nn.Module) -> bytes:
-    """A safetensors file that `load_state_dict` takes as it is, with tied tensors repeated."""
-    copies = {
-        name: tensor.detach().to("cpu", copy=True).contiguous()
-        for name, tensor in tensors_of(module).items()
-    }
-    return safetensors.torch.save(copies)
+def stored_tensors(module: nn.Module, whole: bool = True) -> dict[str, StoredTensor]:
+    """The state dict, with tied tensors repeated. Frozen parameters are not copied.
+
+    Unless `whole`, one digest stands for them all.
+    """
+    frozen = {id(parameter) for parameter in module.parameters() if not parameter.requires_grad}
+    stored, fields = {}, []
+    for name, tensor in tensors_of(module).items():
+        each = StoredTensor.of(tensor, name, copy=id(tensor) not in frozen)
+        if whole or id(tensor) not in frozen:
+            stored[name] = each
+        # PEFT keeps an unused copy of each head that it trains, as each machine drew it.
+        elif ".original_module." not in name:
+            fields.append((name.encode(), each.form().encode(), each.digest()))
+    if fields:
+        digest = hash_fields("frozen parameters", *(part for f in sorted(fields) for part in f))
+        stored[FROZEN_DIGEST] = StoredTensor("U8", (len(digest),), digest)
+    return stored
 
 
-def load_module(module: nn.Module, content: bytes) -> None:
-    try:
-        stored, own = safetensors.torch.load(content), tensors_of(module)
-    except safetensors.SafetensorError as error:
-        raise InputError(f"the stored model is not a whole safetensors file: {error}") from None
+def load_module(module: nn.Module, path: Path) -> None:
+    """The file is mapped and not read, so that a large model is never held twice."""
 
     def form(tensor: torch.Tensor | None) -> str:
         return "absent" if tensor is None else f"{tensor.dtype} {tuple(tensor.shape)}"
 
+    own = tensors_of(module)
+    try:
+        # torch cannot map a file by a name that is not UTF-8.
+        with path.open("rb") as file:
+            stored = safetensors.torch.load_file(f"/dev/fd/{file.fileno()}")
+    except safetensors.SafetensorError as error:
+        raise InputError(f"the stored model is not a whole safetensors file: {error}") from None
     for name in sorted(stored.keys() | own.keys()):
         if form(own.get(name)) != form(stored.get(name)):
             raise InputError(
@@ -79,9 +100,17 @@ def load_module(module: nn.Module, content: bytes) -> None:
             )
     with torch.no_grad():
         for name, tensor in own.items():
-            tensor.copy_(stored[name])
+            write_into(tensor, stored[name])
 
 
-def initial_state(module: nn.Module, optimizer: Optimizer) -> ModelState:
-    layout = layout_of(module)
-    return ModelState.initial(layout, parse_tensors(serialize_module(module)), optimizer)
+def write_into(tensor: torch.Tensor, values: torch.Tensor) -> None:
+    if tensor.shape != values.shape or 0 in tensor.stride():
+        # It was resized, or it is expanded from fewer values.
+        tensor.data = tensor.new_empty(values.shape)
+    tensor.copy_(values)
+
+
+def initial_state(module: nn.Module, optimizer: Optimizer, whole: bool = True) -> ModelState:
+    layout, tensors = layout_of(module), stored_tensors(module, whole)
+    tied = {name: first for name, first in layout.tied.items() if name in tensors}
+    return ModelState.initial(replace(layout, tied=tied), tensors, optimizer)

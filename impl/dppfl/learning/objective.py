@@ -1,7 +1,8 @@
 """The loss and the accuracy of a batch, with its targets in the form that the loss expects."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import torch
@@ -13,17 +14,32 @@ from dppfl.learning.user_code import seeded
 Loss: TypeAlias = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 """From a batch's outputs and targets to its mean loss."""
 
+IGNORED = -100
+"""The target of padding."""
+
 _OF_CLASSES = {"CrossEntropyLoss", "cross_entropy", "NLLLoss", "nll_loss"}
 _OF_EACH_VALUE = {
     *("MSELoss", "L1Loss", "SmoothL1Loss", "HuberLoss", "BCELoss", "BCEWithLogitsLoss"),
     *("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss", "binary_cross_entropy"),
     "binary_cross_entropy_with_logits",
 }
-_PASS_A_LOSS = "pass a loss to dppfl.train in Python, such as loss=torch.nn.MSELoss()"
+_PASS_A_LOSS = "pass a loss, such as loss=torch.nn.MSELoss() or --loss mse"
+
+
+@dataclass(frozen=True)
+class Judged:
+    loss: torch.Tensor
+    is_sum: bool
+    scores: torch.Tensor | None
+    """The outputs if they are a tensor, or else their logits."""
+    targets: torch.Tensor | None
+    is_logits: bool
+    is_own: bool = False
+    """Whether the model made the loss itself."""
 
 
 class Objective:
-    """Cross-entropy, unless the user has a loss. `what` names the data in an error."""
+    """The user's loss, or else the model's own, or else cross-entropy. `what` names the data."""
 
     def __init__(self, loss: Loss | None, dtype: torch.dtype, legacy: bool) -> None:
         self._loss = loss
@@ -31,9 +47,30 @@ class Objective:
         self._legacy = legacy
         is_torchs = (getattr(loss, "__module__", None) or "").startswith("torch.nn.")
         self._torch_name = getattr(loss, "__name__", type(loss).__name__) if is_torchs else ""
-        self._ignored: int = getattr(loss, "ignore_index", -100)
-        self.is_sum = getattr(loss, "reduction", None) == "sum"
+        self._ignored: int = getattr(loss, "ignore_index", IGNORED)
+        self._is_sum = getattr(loss, "reduction", None) == "sum"
         self._mispairs: dict[tuple[object, ...], bool] = {}
+        self._found_shift: list[int | None] = []
+
+    def judge(self, outputs: object, targets: torch.Tensor, smoothing: float, what: str) -> Judged:
+        is_tensor = isinstance(outputs, torch.Tensor)
+        scores = outputs if isinstance(outputs, torch.Tensor) else _part(outputs, "logits")
+        known = targets if targets.numel() else None
+        if self._loss is None:
+            if scores is not None and is_tensor and scores.ndim == 0:
+                return Judged(scores, False, None, known, False, is_own=True)
+            if (own := _part(outputs, "loss")) is not None:
+                return Judged(own.mean(), False, scores, known, True, is_own=True)
+        if known is None:
+            raise InputError(f"{what} has no labels, and the model returns no loss of its own")
+        # A function of the user's gets whatever the model returned.
+        if scores is not None and not is_tensor and (self._loss is None or self._torch_name):
+            is_of_classes = self._loss is None or self._torch_name in _OF_CLASSES
+            is_sequence = is_of_classes and scores.shape[:-1] == targets.shape
+            outputs = scores.movedim(-1, 1) if is_sequence else scores
+        targets = self.fitted(outputs, targets, what)
+        loss = self.mean_loss(outputs, targets, smoothing)
+        return Judged(loss, self._is_sum, scores, targets, not is_tensor)
 
     def fitted(self, outputs: object, targets: torch.Tensor, what: str) -> torch.Tensor:
         """The targets in the dtype and shape that go with the outputs."""
@@ -64,10 +101,15 @@ class Objective:
             raise InputError("the loss must return a tensor of one number, the batch's mean")
         return loss
 
-    def correct(self, outputs: object, targets: torch.Tensor) -> tuple[float, int] | None:
+    def correct(self, judged: Judged) -> tuple[float, int] | None:
         """How many examples were right, and of how many. One with many targets counts by share."""
-        if not isinstance(outputs, torch.Tensor) or targets.is_floating_point() or outputs.ndim < 2:
+        outputs, targets = judged.scores, judged.targets
+        if outputs is None or targets is None or targets.is_floating_point() or outputs.ndim < 2:
             return None
+        if judged.is_own and outputs.ndim == 3 and outputs.shape[:2] == targets.shape:
+            if (shift := self._shift(outputs, targets, judged.loss)) is None:
+                return None
+            outputs, targets = outputs[:, : outputs.shape[1] - shift], targets[:, shift:]
         axes = [
             axis
             for axis in dict.fromkeys((1, outputs.ndim - 1))
@@ -76,7 +118,9 @@ class Objective:
         if not axes:
             return None
         labels = targets.long()
-        if len(axes) > 1 and self._loss is not None and not self._legacy:
+        if judged.is_logits:
+            axes.reverse()
+        elif len(axes) > 1 and self._loss is not None and not self._legacy:
             # There are as many positions as classes. The loss knows which axis is which.
             sure = functional.one_hot(labels.clamp(0, outputs.shape[1] - 1), outputs.shape[1])
             axes.sort(
@@ -92,11 +136,23 @@ class Objective:
         )
         return float((hits / counted.clamp(min=1)).sum()), int(counted.count_nonzero())
 
+    def _shift(self, logits: torch.Tensor, labels: torch.Tensor, loss: torch.Tensor) -> int | None:
+        """1 if the model's loss is of the next token, 0 if of the same, and None if of neither."""
+        if not self._found_shift and loss.isfinite():
+            gaps = []
+            for shift in (0, 1):
+                scores = logits[:, : logits.shape[1] - shift].flatten(0, 1).float()
+                ours = functional.cross_entropy(scores, labels[:, shift:].flatten().long())
+                gaps.append(float((ours - loss).abs().nan_to_num(torch.inf)))
+            is_near = min(gaps) <= max(4 * torch.finfo(loss.dtype).eps, 1e-4) * (1 + float(loss))
+            self._found_shift = [gaps.index(min(gaps)) if is_near else None]
+        return self._found_shift[0] if self._found_shift else None
+
     def _as_classes(self, outputs: object, targets: torch.Tensor, what: str) -> torch.Tensor:
         if not isinstance(outputs, torch.Tensor):
             raise InputError(
                 f"the model returns a {type(outputs).__name__}, but cross-entropy needs one tensor "
-                "of scores: return that, or pass dppfl.train a loss that picks it out"
+                "of scores: return that or an object with logits, or pass a loss that picks it out"
             )
         if targets.is_floating_point():
             is_soft = self._loss is not None and targets.ndim > 1 and targets.shape[1] > 1
@@ -150,6 +206,11 @@ class Objective:
             # A loss may refuse a shape in any way.
             return False
         return not torch.allclose(first, second)
+
+
+def _part(outputs: object, name: str) -> torch.Tensor | None:
+    part = outputs.get(name) if isinstance(outputs, Mapping) else getattr(outputs, name, None)
+    return part if isinstance(part, torch.Tensor) else None
 
 
 def _same_but_for_ones(shape: torch.Size, targets: torch.Tensor) -> bool:

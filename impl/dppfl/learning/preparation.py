@@ -1,50 +1,33 @@
-"""Before the first round: try the inputs, then store the set-up or match it with the stored one."""
+"""Before the first round: make the set-up, and store it or match it with the stored one."""
 
 import json
 import os
 import re
 import secrets
-import warnings
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from pathlib import Path
 
-from torch import nn
-
-from dppfl.errors import InputError
-from dppfl.files import write_whole
-from dppfl.learning.modules import initial_state, load_module, serialize_module
-from dppfl.learning.rounds import Federation
+from dppfl.errors import InputError, require_extra
 from dppfl.runs.folder import RunFolder
 from dppfl.runs.input_checks import Weights, check_weights, refusing_as_input
-from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.records import Setup
 from dppfl.runs.settings import Settings, plain
 from dppfl.runs.state import ModelState
+from dppfl.runs.willingness import Willingness
+from dppfl.suites import select_backend
 from dppfl.suites.storage_hashes import hash_fields
 
 _MAY_CHANGE_ON_RESUME = ("backend", "keep_rounds")
 
 
-def check_kinds(model: object, settings: object, **functions: object) -> None:
-    if not isinstance(model, nn.Module):
-        raise InputError(f"model must be a torch.nn.Module, not {type(model).__name__}")
-    if not isinstance(settings, Settings):
-        raise InputError(f"settings must be a dppfl.Settings, not {type(settings).__name__}")
-    if next(model.parameters(), None) is None:
-        raise InputError("the model has no parameter to train")
-    for name, parameter in model.named_parameters():
-        if parameter.is_meta:
-            raise InputError(f"{name} is on the meta device, so it has no values: load them first")
-    for name, function in functions.items():
-        if function is not None and not callable(function):
-            raise InputError(f"{name} must be a function, not {type(function).__name__}")
-    if isinstance(loss := functions["loss"], type):
-        raise InputError(f"loss is the class {loss.__name__}: pass {loss.__name__}() instead")
-    if isinstance(loss, nn.Module):
-        own = set(map(id, model.parameters()))
-        if names := [n for n, p in loss.named_parameters() if p.requires_grad and id(p) not in own]:
-            advice = "move it into the model, or freeze it"
-            warnings.warn(f"the loss's parameter {names[0]} is not trained: {advice}", stacklevel=4)
+def check_network(settings: Settings, network: object) -> None:
+    if settings.ledger == "fabric":
+        require_extra("fabric")
+    elif network is not None:
+        raise InputError("a network is of use only when the ledger is fabric")
 
 
 def check_labels(labels: object) -> dict[str, str | int | float | None]:
@@ -65,23 +48,23 @@ def check_labels(labels: object) -> dict[str, str | int | float | None]:
 
 
 def set_up(
-    model: nn.Module,
-    federation: Federation,
-    weights: str | Weights,
+    settings: Settings,
+    state: ModelState,
     labels: Mapping[str, str | int | float | None],
+    *,
+    sizes: tuple[int, ...],
+    weights: str | Weights,
+    willingness: Willingness | None,
+    scored: bool,
+    held_out_sizes: tuple[int, int],
+    data_digests: Sequence[bytes],
 ) -> Setup:
     """Try everything that could be wrong, while there is still nothing on disk."""
-    settings = federation.settings
-    state = initial_state(model, optimizer_for(settings))
-    sizes = tuple(map(len, federation.clients))
-    held_out = federation.validation, federation.test
-    scored = _rehearse(federation, state)
     if isinstance(weights, str):
         if weights not in ("equal", "size"):
             raise InputError(f"weights is {weights!r}, but must be equal, size or whole numbers")
         weights = sizes if weights == "size" else (1,) * len(sizes)
-    digests = (data.digest() if data else b"" for data in (*federation.clients, *held_out))
-    wishes = json.dumps(federation.willingness).encode()
+    wishes = json.dumps(willingness).encode()
     setup = Setup(
         # A task's id is its configuration's digest, and many runs may share one Fabric channel.
         task_name=f"train-{secrets.token_hex(8)}",
@@ -90,44 +73,32 @@ def set_up(
         layout=state.layout,
         client_sizes=sizes,
         weights=check_weights(weights, len(sizes)),
-        validation_size=len(federation.validation or ()),
-        test_size=len(federation.test or ()),
+        validation_size=held_out_sizes[0],
+        test_size=held_out_sizes[1],
         scored=scored,
-        inputs_digest=hash_fields("training inputs", wishes, *digests).hex(),
+        inputs_digest=hash_fields("training inputs", wishes, *data_digests).hex(),
     )
     with refusing_as_input():
         setup.config(state)
+    select_backend(settings.backend)
     return setup
 
 
-def _rehearse(federation: Federation, state: ModelState) -> bool:
-    """Try the model on a little of everyone's data. Returns whether validation has an accuracy."""
-    trainer, validation, test = federation.trainer, federation.validation, federation.test
-    try:
-        for examples in federation.clients:
-            trainer.rehearse(state, examples)
-        if test:
-            trainer.evaluate(state, test.extremes())
-        scored = validation and trainer.evaluate(state, validation.extremes()).accuracy is not None
-    finally:
-        trainer.model.load(state)
-    trainer.model.export(state)
-    return bool(scored)
-
-
-def begin(folder: RunFolder, setup: Setup, model: nn.Module) -> Setup:
-    """Write the set-up and the initial model, or take up those that are there."""
-    if folder.setup_file.exists():
-        stored = folder.setup()
-        _refuse_changes(folder, stored, setup)
-        setup = stored
-    else:
-        folder.write_record(folder.setup_file, setup)
-    if folder.initial_model.exists():
-        load_module(model, folder.initial_model.read_bytes())
-    else:
-        write_whole(folder.initial_model, serialize_module(model))
-    return setup
+@contextmanager
+def opened_run(
+    out: str | os.PathLike[str] | None, resume: bool, setup: Setup
+) -> Iterator[tuple[RunFolder, Setup]]:
+    """The locked folder, and its set-up: the one that was there, or else this one."""
+    with ExitStack() as stack:
+        folder = RunFolder(Path(out or stack.enter_context(tempfile.TemporaryDirectory())))
+        stack.enter_context(folder.locked(resume))
+        if folder.setup_file.exists():
+            stored = folder.setup()
+            _refuse_changes(folder, stored, setup)
+            setup = stored
+        else:
+            folder.write_record(folder.setup_file, setup)
+        yield folder, setup
 
 
 def _refuse_changes(folder: RunFolder, stored: Setup, setup: Setup) -> None:

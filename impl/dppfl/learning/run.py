@@ -1,165 +1,70 @@
-"""A whole run: set-up, the rounds, and the summary."""
+"""A run's rounds and its summary, whatever its learners are. Needs no torch."""
 
 import os
-import tempfile
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
-import torch
-from torch import nn
-
-from dppfl.errors import DppflError, InputError, naming_lack_of_memory, require_extra
-from dppfl.files import write_whole
-from dppfl.learning.data.examples import Collate, Data
-from dppfl.learning.data.reading import DataReader
-from dppfl.learning.local import LocalTrainer, try_model
-from dppfl.learning.modules import load_module
-from dppfl.learning.objective import Loss
-from dppfl.learning.preparation import begin, check_kinds, check_labels, set_up
-from dppfl.learning.rounds import Federation, Transform, play_round
+from dppfl.errors import DppflError
+from dppfl.learning.federation import Federation
+from dppfl.learning.rounds import other_metrics, play_round
 from dppfl.protocol.v1.contract.transitions import new_task
 from dppfl.runs.aggregators import open_aggregator
 from dppfl.runs.folder import Checkpoint, RunFolder
-from dppfl.runs.input_checks import ClippingWarning, Weights, listed
+from dppfl.runs.input_checks import ClippingWarning
 from dppfl.runs.records import RoundMetrics, Setup, Summary, TrainingResult
 from dppfl.runs.settings import Settings
 from dppfl.runs.state import ModelState
-from dppfl.runs.willingness import Willingness, check_willingness
 from dppfl.suites import select_backend
 from dppfl_spec import Config, Outcome, Status
 
 
-@naming_lack_of_memory("the model", "use a smaller one, or freeze more of it")
-def train(
-    model: nn.Module,
-    clients: Sequence[Data],
-    settings: Settings | None = None,
-    *,
-    loss: Loss | None = None,
-    collate_fn: Collate | None = None,
-    validation: Data | None = None,
-    test: Data | None = None,
-    weights: Literal["equal", "size"] | Weights = "equal",
-    willingness: Willingness | None = None,
-    transform: Transform | None = None,
-    out: str | os.PathLike[str] | None = None,
-    resume: bool = False,
-    network: str | os.PathLike[str] | None = None,
-    on_round: Callable[[RoundMetrics], object] | None = None,
-    labels: Mapping[str, str | int | float | None] | None = None,
+def run_rounds(
+    federation: Federation,
+    folder: RunFolder,
+    setup: Setup,
+    initial: ModelState,
+    network: str | os.PathLike[str] | None,
+    on_round: Callable[[RoundMetrics], object] | None,
 ) -> TrainingResult:
-    """Train `model` in place, playing every party. `clients` holds each client's own data.
-
-    The loss is cross-entropy unless given. `collate_fn` makes a batch of a list of items, as in a
-    DataLoader. `out` keeps the ledger, models and metrics, and with `resume` a run there is
-    continued. `network` is an existing Fabric network, and `labels` are stored with the run.
-    Raises `InputError` for wrong input, or `DppflError` if the run fails.
-    """
-    settings = settings or Settings()
-    check_kinds(
-        model, settings, loss=loss, collate_fn=collate_fn, transform=transform, on_round=on_round
-    )
-    labels = check_labels({} if labels is None else labels)
-    if resume and out is None:
-        raise InputError("resume needs the folder of the run, in out")
-    if settings.ledger == "fabric":
-        require_extra("fabric")
-    elif network is not None:
-        raise InputError("a network is of use only when the ledger is fabric")
-    legacy = resume and RunFolder(Path(out or "")).is_legacy()
-    read = DataReader(collate_fn, legacy).read
-    given = listed(clients, "clients", "each client's data")
-    shards = [read(data, f"client {index}'s data") for index, data in enumerate(given)]
-    if len(shards) < 2:
-        raise InputError(f"training needs at least 2 clients, not {len(shards)}")
-    if willingness is not None:
-        willingness = check_willingness(willingness, len(shards))
-
-    with ExitStack() as stack:
-        stack.enter_context(_reproducible(model, settings))
-        try_model(model, shards[0], settings.seed)
-        federation = Federation(
-            LocalTrainer(model, settings, loss, legacy),
-            settings,
-            shards,
-            None if validation is None else read(validation, "the validation data"),
-            None if test is None else read(test, "the test data"),
-            willingness,
-            transform,
-        )
-        setup = set_up(model, federation, weights, labels)
-        select_backend(settings.backend)
-        folder = RunFolder(Path(out or stack.enter_context(tempfile.TemporaryDirectory())))
-        stack.enter_context(folder.locked(resume))
-        setup = begin(folder, setup, model)
-        # A trainer remembers the buffers that it found, and the stored model may have others.
-        federation = replace(federation, trainer=LocalTrainer(model, settings, loss, legacy))
-
-        summary = folder.summary()
-        if summary is None:
-            where = None if network is None else Path(network)
-            summary = _run(federation, folder, setup, where, on_round)
-        load_module(model, folder.final_model.read_bytes())
-        folder.erase_private()
-        result = TrainingResult(**dict(summary), history=tuple(folder.metrics()))
-    for warning in _doubts(result, settings):
-        # One more level passes the decorator.
-        warnings.warn(warning, stacklevel=3)
-    return result
-
-
-@contextmanager
-def _reproducible(model: nn.Module, settings: Settings) -> Iterator[None]:
-    """Set what torch's results depend on, and put it back after."""
-    threads = torch.get_num_threads()
-    cudnn = torch.backends.cudnn
-    choices = cudnn.deterministic, cudnn.benchmark
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("device is cuda, but torch finds no GPU")
-    model.to(settings.device)
-    torch.set_num_threads(settings.threads)
-    cudnn.deterministic, cudnn.benchmark = True, False
-    try:
-        with torch.inference_mode(False):
-            yield
-    finally:
-        cudnn.deterministic, cudnn.benchmark = choices
-        torch.set_num_threads(threads)
+    """Play the rounds that the folder lacks, if any."""
+    summary = folder.summary()
+    if summary is None:
+        where = None if network is None else Path(network)
+        summary = _run(federation, folder, setup.config(initial), initial, where, on_round)
+    folder.erase_private()
+    return TrainingResult(**dict(summary), history=tuple(folder.metrics()))
 
 
 def _run(
     federation: Federation,
     folder: RunFolder,
-    setup: Setup,
+    config: Config,
+    initial: ModelState,
     network: Path | None,
     on_round: Callable[[RoundMetrics], object] | None,
 ) -> Summary:
     settings = federation.settings
-    initial = folder.initial_state(setup)
-    config = setup.config(initial)
     checkpoint, history = folder.rewind(Checkpoint(initial, new_task(config)))
     backend = select_backend(settings.backend, config.suite)
+    kept = None if federation.is_repeatable else folder.kept_updates()
     with open_aggregator(settings, config, backend, folder, network) as aggregator:
         aggregator.check(initial, checkpoint)
         while _goes_on(checkpoint, history, settings):
             try:
-                checkpoint, metrics = play_round(federation, config, aggregator, checkpoint)
+                checkpoint, metrics = play_round(federation, config, aggregator, checkpoint, kept)
             finally:
-                # The caller sees the shared model, and never one client's.
-                federation.trainer.model.load(checkpoint.state)
+                federation.on_state(checkpoint.state)
             folder.record_round(metrics, checkpoint)
+            if kept is not None:
+                kept.erase()
             history.append(metrics)
             if on_round is not None:
                 on_round(metrics)
         head = aggregator.end()
 
     summary = _summarise(federation, config, checkpoint.state, history, head)
-    write_whole(folder.final_model, federation.trainer.model.export(checkpoint.state))
+    federation.export(checkpoint.state, folder.final_model)
     folder.write_record(folder.summary_file, summary)
     return summary
 
@@ -187,7 +92,7 @@ def _one_lost(metrics: RoundMetrics) -> str:
     return f"; client {lost.client} {lost.explanation}" if lost else ""
 
 
-def _doubts(result: TrainingResult, settings: Settings) -> Iterator[UserWarning]:
+def doubts(result: TrainingResult, settings: Settings) -> Iterator[UserWarning]:
     """Each way in which a finished run is not the one that was asked for."""
     if failed := [each for each in result.history if each.outcome != Outcome.APPLIED]:
         causes = Counter(each.aborts[-1].lower().replace("_", " ") for each in failed)
@@ -210,10 +115,11 @@ def _summarise(
     history: Sequence[RoundMetrics],
     head: tuple[int, bytes] | None,
 ) -> Summary:
-    tested = federation.trainer.evaluate(state, federation.test) if federation.test else None
+    tested = federation.test(state)
     return Summary(
         test_accuracy=tested.accuracy if tested else None,
         test_loss=tested.loss if tested else None,
+        test_metrics=other_metrics(tested),
         validation_accuracy=history[-1].accuracy,
         rounds=len(history),
         applied_rounds=state.steps,

@@ -11,10 +11,12 @@ from dppfl.errors import InputError
 from dppfl.learning.data.datasets import ONLY_CLASSES
 from dppfl.learning.data.examples import Examples
 from dppfl.learning.data.splits import hold_out, split_dirichlet, split_iid
-from dppfl.learning.models import cnn, mlp
+from dppfl.learning.models import Rescale, cnn, mlp
+from dppfl.learning.objective import Loss
 from dppfl.learning.user_code import seeded, users_code
 from dppfl.learning.user_functions import call_named
 from dppfl.runs.seeding import derive
+from dppfl.runs.settings import REGRESSION_RATE, LossName
 
 MAX_CLASSES = 100_000
 _FEW_CLASSES = 20
@@ -29,6 +31,7 @@ class DividedData:
     test: Examples
     input_shape: tuple[int, ...]
     classes: int
+    """Or a regression's count of targets."""
 
 
 def divide_dataset(
@@ -39,14 +42,14 @@ def divide_dataset(
     split: Literal["iid", "dirichlet"] = "iid",
     dirichlet_alpha: float = 0.5,
     validation_size: int | None = None,
+    is_regression: bool = False,
 ) -> DividedData:
     """The validation set comes out of the training data: by default a tenth, up to 1,000."""
     train, test = dataset
-    labels = _class_numbers(train)
-    classes = int(max(labels.max(), _class_numbers(test).max())) + 1
-    if (distinct := len(set(labels.tolist()))) > max(len(train) // 2, _FEW_CLASSES):
-        found = f"{len(train)} examples have {distinct} different labels, and each is a class"
-        warnings.warn(f"{found}: {ONLY_CLASSES}", stacklevel=1)
+    if is_regression and split != "iid":
+        raise InputError(f"a {split} split deals out classes, which a regression does not have")
+    labels = _targets(train) if is_regression else _class_numbers(train)
+    classes = labels[0].numel() if is_regression else _count_classes(labels, test)
     if validation_size is None:
         validation_size = min(len(train) // 10, _LARGEST_DEFAULT_VALIDATION)
     if not 0 <= validation_size < len(train):
@@ -83,9 +86,38 @@ def build_model(
     return model
 
 
-def _class_numbers(examples: Examples) -> torch.Tensor:
+def loss_named(name: LossName) -> Loss | None:
+    """None stands for cross-entropy."""
+    return {"mse": nn.MSELoss(), "mae": nn.L1Loss()}.get(name)
+
+
+def suited_to_targets(
+    model: nn.Module, name: str, data: Examples, loss: LossName
+) -> tuple[nn.Module, float]:
+    """A regression's model and local rate. A built-in one learns alike at any scale."""
+    if name not in _BUILT_IN:
+        return model, REGRESSION_RATE
+    targets = _targets(data).reshape(len(data), -1).double()
+    spread = float(targets.var(0, correction=0).mean().sqrt()) or 1.0
+    assert isinstance(model, nn.Sequential)
+    model.append(Rescale(targets.mean(0).float(), spread))
+    return model, REGRESSION_RATE / spread ** (2 if loss == "mse" else 1)
+
+
+def _count_classes(labels: torch.Tensor, test: Examples) -> int:
+    if (distinct := len(set(labels.tolist()))) > max(len(labels) // 2, _FEW_CLASSES):
+        found = f"{len(labels)} examples have {distinct} different labels, and each is a class"
+        warnings.warn(f"{found}: {ONLY_CLASSES}", stacklevel=1)
+    return int(max(labels.max(), _class_numbers(test).max())) + 1
+
+
+def _targets(examples: Examples) -> torch.Tensor:
     with users_code(examples.name, "cannot read the labels of"):
-        labels = examples.targets()
+        return examples.targets()
+
+
+def _class_numbers(examples: Examples) -> torch.Tensor:
+    labels = _targets(examples)
     if labels.shape[1:] == (1,):
         labels = labels[:, 0]
     if labels.ndim != 1 or labels.is_floating_point():

@@ -1,13 +1,17 @@
 """Running a user's model, loss or dataset: under a seed, and with its failures as one line."""
 
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from dppfl.errors import DppflError, InputError, naming_lack_of_memory
+
+if TYPE_CHECKING:
+    import torch
 
 
 @contextmanager
@@ -31,11 +35,15 @@ def users_code(what: str, failure: str = "the model fails on") -> Iterator[None]
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+def seeded(seed: int, device: "torch.device | None" = None) -> Iterator[None]:
     """Seed the global generators that layers and datasets draw from, and put them back after."""
-    generators = [torch.default_generator]
-    if device is not None and device.type == "cuda":
-        generators.append(torch.cuda.default_generators[device.index])
+    generators = []
+    if (module := sys.modules.get("torch")) is not None:
+        generators.append(module.default_generator)
+        if device is None and module.cuda.is_initialized():
+            generators += module.cuda.default_generators
+        elif device is not None and device.type == "cuda":
+            generators.append(module.cuda.default_generators[device.index])
     torch_states = [generator.get_state() for generator in generators]
     python_state, numpy_state = random.getstate(), np.random.get_state()
     for generator in generators:

@@ -2,11 +2,12 @@
 
 import importlib
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
+from typing import cast
 
 from dppfl.errors import DppflError, InputError, naming_lack_of_memory
 
@@ -15,28 +16,50 @@ _NEIGHBOURS: dict[Path, dict[str, ModuleType]] = {}
 
 
 def call_named(name: str, *arguments: object, legacy: bool = False) -> object:
-    """A module is looked for in the current folder first, as `python -m` would."""
-    where, _, function = (part.strip() for part in name.rpartition(":"))
+    with imported(name, legacy) as function, _failing_as(name):
+        return cast(Callable[..., object], function)(*arguments)
+
+
+@contextmanager
+def imported(name: str, legacy: bool = False, folder: Path | None = None) -> Iterator[object]:
+    """What the name stands for. Meanwhile its neighbours can be imported.
+
+    A module is looked for first in `folder`, or else in the current one, as `python -m` would.
+    """
+    where, _, attribute = (part.strip() for part in name.rpartition(":"))
     file = Path(where).resolve() if where.endswith(".py") else None
     if file is not None and not file.is_file():
         raise InputError(f"there is no file {where}")
-    folder = file.parent if file else Path.cwd()
+    with _importing_from(file.parent if file else folder or Path.cwd(), legacy):
+        with _failing_as(name):
+            if file is None or legacy:
+                module = importlib.import_module(Path(where).stem if file else where)
+            else:
+                module = _import_file(file)
+            found = getattr(module, attribute)
+        yield found
+
+
+@contextmanager
+def _importing_from(folder: Path, legacy: bool = False) -> Iterator[None]:
     sys.path.insert(0, str(folder))
     try:
+        with nullcontext() if legacy else _own_neighbours(folder):
+            yield
+    finally:
+        sys.path.remove(str(folder))
+
+
+@contextmanager
+def _failing_as(name: str) -> Iterator[None]:
+    try:
         with naming_lack_of_memory(name, "make what it builds smaller"):
-            if legacy:
-                module = importlib.import_module(Path(where).stem if file else where)
-                return getattr(module, function)(*arguments)
-            with _own_neighbours(folder):
-                module = _import_file(file) if file else importlib.import_module(where)
-                return getattr(module, function)(*arguments)
+            yield
     except DppflError:
         raise
     except Exception as error:
         # The user's code may raise anything.
         raise InputError(f"{name} failed: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(str(folder))
 
 
 @contextmanager

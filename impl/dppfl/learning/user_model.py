@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from itertools import accumulate
+from pathlib import Path
 
 import torch
 from torch import nn
 
 from dppfl.errors import InputError
-from dppfl.learning.modules import layout_of, serialize_module, tensors_of
+from dppfl.learning.modules import FROZEN_DIGEST, layout_of, stored_tensors, tensors_of, write_into
 from dppfl.runs.state import ModelState
-from dppfl.runs.tensors import parse_tensors
+from dppfl.runs.tensors import write_tensors
 
 
 class UserModel:
@@ -63,13 +65,19 @@ class UserModel:
 
     @contextmanager
     def training(self) -> Iterator[None]:
+        """Afterwards the owner has its modes and its `.grad` back."""
         for name, parameter in self._frozen.items():
             if parameter.requires_grad and not self._legacy:
                 raise InputError(f"{name} was unfrozen during the run: start a new run to train it")
-        with in_mode(self.module, training=True):
-            for part in self._kept_in_eval:
-                part.training = False
-            yield
+        owners = [parameter.grad for parameter in self.trained]
+        try:
+            with in_mode(self.module, training=True):
+                for part in self._kept_in_eval:
+                    part.training = False
+                yield
+        finally:
+            for tensor, gradient in zip(self.trained, owners, strict=True):
+                tensor.grad = gradient
 
     @torch.no_grad()
     def load(self, state: ModelState) -> None:
@@ -80,24 +88,32 @@ class UserModel:
         flat = self.flat(state)
         moving = self.trained + [buffer for _, _, buffer in self._statistics.values()]
         for tensor, (name, shape) in zip(moving, self._shapes.items(), strict=True):
-            _write(tensor, flat[state.spans[name]].view(shape))
+            write_into(tensor, flat[state.spans[name]].view(shape))
         for buffer, initial in self._constants:
-            _write(buffer, initial)
+            write_into(buffer, initial)
         for part, extra in self._extra_states:
             part.set_extra_state(deepcopy(extra))
 
-    def export(self, state: ModelState) -> bytes:
-        """The state's safetensors file. Refuses a model that holds anything else once loaded."""
+    def shares_order_with(self, state: ModelState) -> bool:
+        """Whether the state's flat vector is laid out as this module's would be."""
+        ends = accumulate(shape.numel() for shape in self._shapes.values())
+        theirs = [(name, span.stop) for name, span in state.spans.items()]
+        is_alike = theirs == list(zip(self._shapes, ends, strict=True))
+        return is_alike and state.layout.statistics == tuple(self._statistics)
+
+    def export(self, state: ModelState, path: Path | None) -> None:
+        """Write the state to `path`, if any. Refuses a model that then holds anything else."""
         self.load(state)
-        content = serialize_module(self.module)
-        held, shared = parse_tensors(content), state.tensors()
-        for name in () if self._legacy else sorted(held.keys() | shared.keys()):
-            if held.get(name) != shared.get(name):
+        held = stored_tensors(self.module, whole=FROZEN_DIGEST not in state.names)
+        for name in () if self._legacy else sorted({*held, *state.names}):
+            if name not in held or not state.has(name, held[name]):
+                what = "a frozen parameter" if name == FROZEN_DIGEST else name
                 raise InputError(
-                    f"the model changes {name} as it runs, so the parties' models would differ: "
+                    f"the model changes {what} as it runs, so the parties' models would differ: "
                     "make it a buffer from the start, or a parameter that is trained"
                 )
-        return content
+        if path is not None:
+            write_tensors(path, held)
 
     def flat(self, state: ModelState) -> torch.Tensor:
         if self._flat is None or self._flat[0] is not state:
@@ -118,22 +134,18 @@ class UserModel:
         return list(now.values())
 
     def gradients(self, loss: torch.Tensor) -> list[torch.Tensor]:
-        """An unused parameter's is zero. The owner's `.grad` are left as they were."""
+        """An unused parameter's is zero."""
         if self._legacy:
             found = torch.autograd.grad(loss, self.trained, materialize_grads=True)
             return [each.to_dense() for each in found]
-        # Only `backward` reaches inside a reentrant checkpoint, and runs every kind of hook.
-        owners = [parameter.grad for parameter in self.trained]
-        try:
-            for parameter in self.trained:
-                parameter.grad = None
-            torch.autograd.backward(loss)
-            return [
-                torch.zeros_like(p) if p.grad is None else p.grad.to_dense() for p in self.trained
-            ]
-        finally:
-            for parameter, gradient in zip(self.trained, owners, strict=True):
-                parameter.grad = gradient
+        self.backward(loss)
+        return [torch.zeros_like(p) if p.grad is None else p.grad.to_dense() for p in self.trained]
+
+    def backward(self, loss: torch.Tensor) -> None:
+        """Only `backward` reaches inside a reentrant checkpoint, and runs every kind of hook."""
+        for parameter in self.trained:
+            parameter.grad = None
+        torch.autograd.backward(loss)
 
 
 @contextmanager
@@ -166,10 +178,3 @@ def _kept_in_eval(module: nn.Module) -> list[nn.Module]:
 def _has_statistics(part: nn.Module) -> bool:
     # A scripted BatchNorm is no longer of its class.
     return hasattr(part, "running_mean")
-
-
-def _write(tensor: torch.Tensor, values: torch.Tensor) -> None:
-    if tensor.shape != values.shape or 0 in tensor.stride():
-        # It was resized, or it is expanded from fewer values.
-        tensor.data = tensor.new_empty(values.shape)
-    tensor.copy_(values)

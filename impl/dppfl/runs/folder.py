@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from dppfl.errors import DppflError, InputError
 from dppfl.files import PARTIAL, descriptor_of, write_synced, write_whole
 from dppfl.runs.checkpoints import read_checkpoint, write_checkpoint
+from dppfl.runs.kept_updates import KeptUpdates
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.records import FORMAT_VERSION, LEGACY_FORMAT, RoundMetrics, Setup, Summary
 from dppfl.runs.state import ModelState
@@ -110,6 +111,9 @@ class RunFolder:
         if not path.exists():
             write_whole(path, secrets.token_bytes(32))
         return path.read_bytes()
+
+    def kept_updates(self) -> KeptUpdates:
+        return KeptUpdates(self._private_folder() / "updates")
 
     def erase_secret(self, name: str) -> None:
         (self._private / f"{name}.secret").unlink(missing_ok=True)

@@ -102,6 +102,8 @@ class RoundMetrics(_Record):
     accuracy: float | None
     """On the validation set, in rounds that were evaluated."""
     loss: float | None
+    metrics: dict[str, float] = {}
+    """The user's own, by name."""
     train_loss: float | None
     learning_rate: float
     invited: tuple[int, ...]
@@ -126,6 +128,7 @@ class Summary(_Record):
 
     test_accuracy: float | None
     test_loss: float | None
+    test_metrics: dict[str, float] = {}
     validation_accuracy: float | None
     rounds: int
     applied_rounds: int

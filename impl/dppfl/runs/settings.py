@@ -7,9 +7,13 @@ A stored run lacks a field that came later, so a new field's default must change
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Literal, TypeVar, get_args, get_origin
+from typing import Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from dppfl.errors import InputError
+
+LossName: TypeAlias = Literal["cross-entropy", "mse", "mae"]
+REGRESSION_RATE = 0.02
+"""The default local_learning_rate of a regression whose targets are of unit size."""
 
 _Value = TypeVar("_Value")
 _Bounds = tuple[float, float] | None
@@ -97,6 +101,10 @@ class Sources:
     dataset: str = setting("digits", "digits, mnist, FILE.npz or module:function.")
     data_dir: str | None = setting(None, "MNIST's folder. Else $DPPFL_DATA_DIR, or a download.")
     model: str = setting("mlp", "mlp, cnn, module:function or file.py:function.")
+    loss: LossName = setting("cross-entropy", "mse or mae trains a regression.")  # noqa: RUF009
+    app: str | None = setting(None, "module:name or file.py:name: your own learner, as an app.")
+    flower: str | None = setting(None, "module:app or file.py:app: a Flower ClientApp.")
+    run_config: str | None = setting(None, "Changes to a Flower app's run config, as in flwr run.")
     clients: int = setting(20, "How many clients share the training data.")
     split: Literal["iid", "dirichlet"] = setting("iid", "How the data is dealt out.")
     dirichlet_alpha: float = setting(0.5, "The smaller, the more lopsided a dirichlet split.")

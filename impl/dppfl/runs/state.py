@@ -38,6 +38,7 @@ class _Frame:
     spans: Mapping[str, slice]
     trained_size: int
     digest: bytes
+    digests: Mapping[str, bytes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,15 @@ class ModelState:
         return self._frame.spans
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._frame.initial)
+
+    @property
+    def forms(self) -> dict[str, str]:
+        """Each tensor's dtype and shape, in words."""
+        return {name: tensor.form() for name, tensor in self._frame.initial.items()}
+
+    @property
     def trained_size(self) -> int:
         return self._frame.trained_size
 
@@ -88,17 +98,40 @@ class ModelState:
         weights, statistics = self.values[:split], self.values[split:]
         weights, moments = self.optimizer.step(weights, self.moments, mean[:split], self.steps)
         statistics = statistics - statistic_scale(statistics) * mean[split:]
-        values = np.concatenate([weights, statistics])
+        moved = self.holding(np.concatenate([weights, statistics]))
+        return replace(moved, moments=moments, steps=self.steps + 1)
+
+    def holding(self, values: Reals) -> Self:
+        """With other values, which are rounded in place to their tensors' dtypes."""
         for name, span in self.spans.items():
             values[span] = round_to(self._frame.initial[name].dtype, values[span])
-        return replace(self, values=values, moments=moments, steps=self.steps + 1)
+        return replace(self, values=values)
+
+    def restarted(self, optimizer: Optimizer) -> Self:
+        """The initial state, under this optimiser."""
+        values = np.concatenate([self._frame.initial[name].reals() for name in self.spans])
+        return type(self)(self._frame, optimizer, values, optimizer.new_moments(self.trained_size))
+
+    def shape_of(self, name: str) -> tuple[int, ...]:
+        return self._frame.initial[name].shape
+
+    def tensor(self, name: str) -> StoredTensor:
+        first = self.layout.tied.get(name, name)
+        initial = self._frame.initial[first]
+        return initial.holding(self.values[self.spans[first]]) if first in self.spans else initial
+
+    def has(self, name: str, tensor: StoredTensor) -> bool:
+        """By the digest that a fixed tensor had at first, since its memory may be a model's."""
+        if name not in self._frame.initial or tensor.form() != self._frame.initial[name].form():
+            return False
+        moves = self.layout.tied.get(name, name) in self.spans
+        return tensor.digest() == (
+            self.tensor(name).digest() if moves else self._frame.digests[name]
+        )
 
     def tensors(self) -> dict[str, StoredTensor]:
         """The whole state dict."""
-        tensors = dict(self._frame.initial)
-        for name, span in self.spans.items():
-            tensors[name] = tensors[name].holding(self.values[span])
-        return tensors | {name: tensors[first] for name, first in self.layout.tied.items()}
+        return {name: self.tensor(name) for name in self._frame.initial}
 
     def name_at(self, position: int) -> str:
         return next(name for name, span in self.spans.items() if position < span.stop)
@@ -134,8 +167,9 @@ def _frame_of(layout: Layout, tensors: Mapping[str, StoredTensor]) -> _Frame:
         return hash_fields(purpose, *(word.encode() for word in words))
 
     fields = [names("trained", *layout.trained), names("statistics", *layout.statistics)]
+    digests = {name: tensor.digest() for name, tensor in tensors.items()}
     for name, tensor in sorted(tensors.items()):
         header = name, layout.tied.get(name, name), tensor.dtype, *map(str, tensor.shape)
-        fields += [names("tensor", *header), chunk_digest(tensor.data)]
+        fields += [names("tensor", *header), digests[name]]
     digest = hash_fields("initial model", *fields)
-    return _Frame(layout, dict(tensors), spans, spans[layout.trained[-1]].stop, digest)
+    return _Frame(layout, dict(tensors), spans, spans[layout.trained[-1]].stop, digest, digests)

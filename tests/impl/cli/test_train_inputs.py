@@ -50,7 +50,7 @@ def test_one_hot_labels_and_another_byte_order_give_the_same_model():
         ((X[:0], Y[:0]), "has no examples"),
         (
             (X, X[:, 0]),
-            "for a regression, call dppfl.train(..., loss=torch.nn.MSELoss()) in Python",
+            "for a regression, pass --loss mse",
         ),
         ((X, Y.astype(str)), "not text"),
     ],

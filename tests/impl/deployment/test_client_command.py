@@ -11,7 +11,8 @@ import safetensors.numpy
 
 from dppfl import ClientRunner, CoordinatorRunner, DppflError, InputError, MemberRunner
 from dppfl.deployment import learner
-from dppfl.deployment.learner import Learner
+from dppfl.deployment.learner import Follower
+from dppfl.learning.local import LocalTrainer
 from dppfl.runs.checkpoints import read_checkpoint
 from dppfl_spec import Outcome
 from tests.impl.deployment.commands import dppfl, dppfl_json, error_of
@@ -34,7 +35,7 @@ class TrainingSite(Site):
         self.file.write_text(self.file.read_text() + dppfl("task", "model", self.file)[1])
 
     def start_others(self):
-        initial = Learner(self.file, 1).state
+        initial = Follower(self.file, 1).state
 
         def run(name):
             kind = {"c": ClientRunner, "m": MemberRunner, "h": CoordinatorRunner}[name[0]]
@@ -80,7 +81,7 @@ def test_appending_the_initial_model_again_adds_nothing(site):
 
 @pytest.fixture
 def sample(tmp_path):
-    return Learner(shutil.copytree(SAMPLES / "task", tmp_path / "task") / "task.toml", 1).state
+    return Follower(shutil.copytree(SAMPLES / "task", tmp_path / "task") / "task.toml", 1).state
 
 
 def test_a_client_trains_is_scored_and_gets_the_same_model_back_however_it_restarts(site):
@@ -170,18 +171,18 @@ def test_rounds_raised_under_a_linear_schedule_names_the_schedule(site):
     text = site.file.read_text() + dppfl("task", "model", site.file)[1]
     site.file.write_text(text.replace("rounds = 3", "rounds = 5"))
     with pytest.raises(InputError, match=r"rounds \(5\), which the linear schedule fixes"):
-        Learner(site.file, 1)
+        Follower(site.file, 1)
 
 
 @pytest.mark.parametrize(("has_begun", "largest"), [(False, 1), (True, 1 / 255)])
 def test_a_client_that_began_under_1_0_0_goes_on_scaling_a_table_of_bytes(
     site, monkeypatch, has_begun, largest
 ):
-    def rehearse(learner, examples):
+    def rehearse(trainer, state, examples):
         raise DppflError(f"{examples.batch(np.arange(9))[0].max():.4f}")
 
     np.savez("data.npz", x=np.ones((50, 2), np.uint8), y=np.arange(50) % 2)
-    monkeypatch.setattr(Learner, "rehearse", rehearse)
+    monkeypatch.setattr(LocalTrainer, "rehearse", rehearse)
     with ClientRunner(site.file, "task/c0") as runner:
         checkpoint = Path(f"task/c0/checkpoint-{runner.task_id.hex()[:16]}.safetensors")
     if has_begun:

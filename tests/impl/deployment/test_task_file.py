@@ -112,6 +112,16 @@ def test_a_task_file_past_a_limit_is_refused(file, text, message):
 
 
 def test_each_key_of_a_task_file_reaches_the_setting_that_it_names():
-    own = {"model", "input_shape", "classes", "initial_file", "validation"}
+    own = {
+        "model",
+        "loss",
+        "app",
+        "flower",
+        "run_config",
+        "input_shape",
+        "classes",
+        "initial_file",
+        "validation",
+    }
     assert taskfile.Training.model_fields.keys() - own <= {f.name for f in fields(Settings)}
     assert taskfile.Protocol.model_fields.keys() <= set(inspect.signature(Config.create).parameters)

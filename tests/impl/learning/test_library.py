@@ -229,7 +229,7 @@ def test_reputation_is_scored_on_its_interval_and_falls_for_wrong_labels():
 
 def test_updates_that_do_not_fit_in_memory_are_computed_again_to_the_same_bits(monkeypatch):
     held = train(batch_size=5, aggregation="plain").model_digest
-    monkeypatch.setattr("dppfl.learning.rounds._HELD_UPDATE_BYTES", 0)
+    monkeypatch.setattr("dppfl.learning.federation._HELD_UPDATE_BYTES", 0)
     assert train(batch_size=5, aggregation="plain").model_digest == held
 
 

@@ -182,7 +182,7 @@ def labelled(label):
         (([[1.0], [1.0, 2.0]], [0, 1]), "rows of unequal length"),
         ({"x": X, "y": Y}, "not dict"),
         (pd.DataFrame(X), "not DataFrame"),
-        ([{"x": x, "y": 0} for x in X], r"must be a pair \(input, target\)"),
+        ([{"x": x, "y": 0} for x in X], r"make each item a pair \(input, target\)"),
         (ChainDataset([]), "IterableDataset"),
         (DataLoader(range(3)), r"pass its \.dataset"),
     ],

@@ -9,15 +9,26 @@ from typing import Annotated
 import typer
 
 from dppfl.cli import party_options as options
-from dppfl.errors import InputError, require_extra
+from dppfl.errors import InputError
 
 
 def client(
     task_file: options.TaskFile,
     folder: options.Folder,
     dataset: Annotated[
-        str, typer.Option(help="This client's data: FILE.npz, module:function, digits or mnist.")
-    ],
+        str | None,
+        typer.Option(help="This client's data: FILE.npz, module:function, digits or mnist."),
+    ] = None,
+    app: Annotated[
+        str | None,
+        typer.Option(help="module:name or file.py:name: this site's own app. Else the task's."),
+    ] = None,
+    flower: Annotated[
+        str | None, typer.Option(help="module:app or file.py:app: this site's Flower ClientApp.")
+    ] = None,
+    node_config: Annotated[
+        str | None, typer.Option(help="Additions to a Flower app's node config: 'key=value ...'.")
+    ] = None,
     data_dir: options.DataDir = None,
     shard: Annotated[
         str | None, typer.Option(help="For a trial, K/N: train on the K-th of N parts.")
@@ -39,24 +50,35 @@ def client(
     as_json: options.AsJson = False,
 ) -> None:
     """Train on one's own data in a deployed task. Run it again to continue."""
-    require_extra("train")
     willingness = _parse_willingness(willing or [])
+    from dppfl.cli.progress import warnings_as_lines
     from dppfl.deployment.client import ClientRunner
+    from dppfl.deployment.learner import Follower, began_as_legacy
+    from dppfl.deployment.site import SiteFlags
 
+    flags = SiteFlags(
+        app=app,
+        flower=flower,
+        node_config=node_config,
+        dataset=dataset,
+        data_dir=data_dir,
+        shard=shard,
+        threads=threads,
+    )
     options.show_progress()
     runner = ClientRunner(task_file, folder, connection=connection, patience=patience)
     # Whatever a user's own code prints must stay out of the JSON on standard output.
-    with runner, redirect_stdout(sys.stderr):
-        from dppfl.deployment.learner import Learner, began_as_legacy, load_data
-
-        legacy = began_as_legacy(runner, folder)
-        learner = Learner(task_file, threads, legacy)
-        train, test = load_data(dataset, data_dir, shard, legacy)
-        learner.rehearse(train)
-        rejoin = allow_full_batch_repeat or learner.draws_fresh_batches(train)
-        update = partial(learner.update, train, learner.validation_set())
-        play = partial(runner.play, update=update, willingness=willingness, rejoin_released=rejoin)
-        summary = learner.follow(runner, folder, play, test)
+    with runner, redirect_stdout(sys.stderr), warnings_as_lines():
+        follower = Follower(task_file, threads, began_as_legacy(runner, folder))
+        with follower.learner(flags, runner.name) as learner:
+            play = partial(
+                runner.play,
+                update=partial(follower.update, learner, runner.name),
+                willingness=willingness,
+                rejoin_released=allow_full_batch_repeat
+                or getattr(learner, "draws_fresh_batches", False),
+            )
+            summary = follower.follow(runner, folder, play, learner)
     options.show(as_json, asdict(summary), *summary.lines())
 
 

@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from dppfl.cli import party_options as options
-from dppfl.errors import require_extra
 
 
 def coordinator(
@@ -24,16 +23,15 @@ def coordinator(
     as_json: options.AsJson = False,
 ) -> None:
     """Open a deployed task's rounds and close their phases. Run it again to continue."""
-    require_extra("train")
     from dppfl.deployment.coordinator import CoordinatorRunner
 
     options.show_progress()
     runner = CoordinatorRunner(task_file, folder, connection=connection, patience=patience)
     # Whatever a user's own code prints must stay out of the JSON on standard output.
     with runner, redirect_stdout(sys.stderr):
-        from dppfl.deployment.learner import Learner
+        from dppfl.deployment.learner import Follower
 
-        learner = Learner(task_file, threads=1)
+        follower = Follower(task_file, threads=1)
         play = partial(runner.play, keep_rounds=keep_rounds)
-        summary = learner.follow(runner, folder, play, test=None)
+        summary = follower.follow(runner, folder, play, learner=None)
     options.show(as_json, asdict(summary), *summary.lines())

@@ -11,7 +11,6 @@ import typer
 
 from dppfl.cli import party_options as options
 from dppfl.cli.task_setup import enrol, init, keys
-from dppfl.errors import require_extra
 
 if TYPE_CHECKING:
     from dppfl.deployment.operator import Operator
@@ -26,14 +25,13 @@ def register(app: typer.Typer) -> None:
 
 def model(task_file: options.TaskFile, as_json: options.AsJson = False) -> None:
     """Write the initial model unless it is there, and print the task file's table for it."""
-    require_extra("train")
     from dppfl.deployment.taskfile import read_task_file
 
     task = read_task_file(task_file)
-    from dppfl.deployment.learner import initial_model
+    from dppfl.deployment.site import initial_state_of
 
     with redirect_stdout(sys.stderr):
-        state = initial_model(task, task_file, create=True)[1]
+        state = initial_state_of(task, task_file)
     parameters, digest = len(state.values), state.digest.hex()
     table = "", "[initial_model]", f"parameters = {parameters}", f'digest = "{digest}"'
     stated = task.initial_model

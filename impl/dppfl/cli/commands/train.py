@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from dppfl.errors import require_extra
 from dppfl.runs.settings import Settings, Sources
 
 
@@ -21,7 +20,6 @@ def train(
     **flags: object,
 ) -> None:
     """Train a model through the whole protocol, playing every party."""
-    require_extra("train")
     from dppfl.cli.progress import describe
     from dppfl.cli.training import run_command
     from dppfl.runs.records import Summary

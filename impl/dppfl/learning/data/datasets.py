@@ -29,14 +29,11 @@ _SPLIT_KEYS = ("x_train", "y_train", "x_test", "y_test")
 _WHOLE_KEYS = ("x", "y")
 _TEST_SHARE = 5
 _DARKEST = 31
-ONLY_CLASSES = (
-    "the command line trains classifiers; for a regression, call "
-    "dppfl.train(..., loss=torch.nn.MSELoss()) in Python"
-)
+ONLY_CLASSES = "for a regression, pass --loss mse"
 
 
 def load_dataset(
-    name: str, data_dir: Path | None = None, legacy: bool = False
+    name: str, data_dir: Path | None = None, legacy: bool = False, is_regression: bool = False
 ) -> tuple[Examples, Examples]:
     """No seed is taken, so that every run is tested on the same examples."""
     if name == "mnist":
@@ -50,7 +47,7 @@ def load_dataset(
     if name.lower().endswith(".npz"):
         stored = _read_npz(Path(name))
         inputs = [array for key, array in stored.items() if key[0] == "x"]
-        return _from_arrays(stored, name, legacy or _are_pixels(inputs))
+        return _from_arrays(stored, name, legacy or _are_pixels(inputs), is_regression)
     if ":" in name:
         return _from_function(name, legacy)
     raise InputError(f"dataset is {name!r}, but must be digits, mnist, FILE.npz or module:function")
@@ -81,10 +78,13 @@ def _are_pixels(inputs: list[NDArray[np.generic]]) -> bool:
 
 
 def _from_arrays(
-    arrays: Mapping[str, NDArray[np.generic]], name: str, is_scaled: bool
+    arrays: Mapping[str, NDArray[np.generic]],
+    name: str,
+    is_scaled: bool,
+    is_regression: bool = False,
 ) -> tuple[Examples, Examples]:
     if "x" in arrays:
-        whole = _examples(arrays["x"], arrays["y"], name, is_scaled)
+        whole = _examples(arrays["x"], arrays["y"], name, is_scaled, is_regression)
         if len(whole) < 2:
             raise InputError(f"{name} has one example, which is too few to train and to test on")
         rows = hold_out(len(whole), max(len(whole) // _TEST_SHARE, 1), seed=0)
@@ -92,7 +92,11 @@ def _from_arrays(
     else:
         train, test = (
             _examples(
-                arrays[f"x_{key}"], arrays[f"y_{key}"], f"the {part} set of {name}", is_scaled
+                arrays[f"x_{key}"],
+                arrays[f"y_{key}"],
+                f"the {part} set of {name}",
+                is_scaled,
+                is_regression,
             )
             for key, part in (("train", "training"), ("test", "test"))
         )
@@ -130,12 +134,16 @@ def _read_npz(path: Path) -> Mapping[str, NDArray[np.generic]]:
 
 
 def _examples(
-    inputs: NDArray[np.generic], labels: NDArray[np.generic], what: str, is_scaled: bool
+    inputs: NDArray[np.generic],
+    labels: NDArray[np.generic],
+    what: str,
+    is_scaled: bool,
+    is_regression: bool = False,
 ) -> Examples:
     """With `is_scaled`, bytes become 0 to 1. Other integers stay, as tokens would."""
     if inputs.dtype.kind not in "biuf" or inputs.ndim == 0:
         raise InputError(f"the inputs of {what} must be an array of numbers")
-    labels = _class_numbers(labels, what)
+    labels = _measurements(labels, what) if is_regression else _class_numbers(labels, what)
     if inputs.ndim == 1:
         inputs = inputs[:, None]
     if inputs.dtype == np.uint8 and (is_scaled or inputs.ndim > 2):
@@ -149,6 +157,15 @@ def _examples(
     from dppfl.learning.data.reading import DataReader
 
     return DataReader().read((inputs, labels), what)
+
+
+def _measurements(targets: NDArray[np.generic], what: str) -> NDArray[np.float32]:
+    if targets.dtype.kind not in "biuf" or targets.ndim not in (1, 2):
+        raise InputError(f"the targets of {what} must be one number or one row for each example")
+    if not (finite := np.isfinite(targets)).all():
+        row = np.unravel_index(finite.argmin(), finite.shape)[0]
+        raise InputError(f"target {row} of {what} is NaN or infinity")
+    return targets.astype(np.float32)
 
 
 def _class_numbers(labels: NDArray[np.generic], what: str) -> NDArray[np.int64]:

@@ -1,6 +1,6 @@
 """A party's examples, whether they came as arrays or as a torch dataset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Never, Protocol, Self, TypeAlias, cast, runtime_checkable
 
@@ -15,10 +15,17 @@ from dppfl.runs.user_arrays import as_numbers, is_tensor
 
 Indices: TypeAlias = NDArray[np.int64]
 Array: TypeAlias = NDArray[np.generic] | torch.Tensor
-Data: TypeAlias = Dataset[object] | tuple[Array, Array]
-"""A dataset of (input, target) items, or a pair of arrays (inputs, targets)."""
+Data: TypeAlias = Dataset[object] | tuple[Array, Array] | Sequence[object]
+"""A dataset or list of dicts or of (input, target) items, or a pair of arrays (inputs, targets)."""
 Collate: TypeAlias = Callable[[Never], object]
-"""From a list of items, of whatever type the data has, to a batch (inputs, targets)."""
+"""From a list of items, of whatever type the data has, to a dict or a pair (inputs, targets)."""
+
+NO_TARGETS = torch.empty(0)
+"""Those of a dict without labels, for a model that makes its loss from something else."""
+
+
+class Fields(dict[str, object]):
+    """An item or a batch that came as one dict. Its targets, if any, are under `labels`."""
 
 
 @runtime_checkable
@@ -48,6 +55,11 @@ class Examples(Dataset[tuple[object, torch.Tensor]]):
         if isinstance(self._source, tuple):
             return self._source[0][row], self._source[1][row]
         inputs, target = self._pair(self._source[row], "each item", "(input, target)")
+        if isinstance(inputs, Fields):
+            # torch would turn a batch of lists into a list of batches.
+            for key, value in inputs.items():
+                if isinstance(value, list | tuple | np.ndarray) and not _is_text(value):
+                    inputs[key] = as_tensor(value, f"{key} in {self.name}")
         if isinstance(inputs, np.ndarray):
             inputs = as_tensor(inputs, f"an input in {self.name}")
         return inputs, target
@@ -112,18 +124,34 @@ class Examples(Dataset[tuple[object, torch.Tensor]]):
         return inputs, targets
 
     def _pair(self, pair: object, what: str, form: str) -> tuple[object, torch.Tensor]:
+        if isinstance(pair, Mapping):
+            fields = Fields(pair)
+            # Hugging Face's datasets say label, and its models labels.
+            if (key := "labels" if "labels" in fields else "label") not in fields:
+                return fields, NO_TARGETS
+            target = self._target(fields.pop(key))
+            fields["labels"] = target = target if target.is_floating_point() else target.long()
+            return fields, target
         if not (isinstance(pair, tuple | list) and len(pair) == 2):
             raise InputError(
-                f"{what} of {self.name} must be a pair {form}, not this {type(pair).__name__}"
+                f"{what} of {self.name} must be a pair {form} or a dict, "
+                f"not this {type(pair).__name__}"
             )
-        if isinstance(pair[1], int | float):
-            return pair[0], torch.as_tensor(pair[1])
-        return pair[0], as_tensor(pair[1], f"a target in {self.name}")
+        return pair[0], self._target(pair[1])
+
+    def _target(self, value: object) -> torch.Tensor:
+        if isinstance(value, int | float):
+            return torch.as_tensor(value)
+        return as_tensor(value, f"a target in {self.name}")
 
 
 def batches(order: Indices, size: int) -> list[Indices]:
     """Batches of nearly equal size, since BatchNorm cannot train on a remainder of one."""
     return np.array_split(order, -(-len(order) // size))
+
+
+def _is_text(values: object) -> bool:
+    return isinstance(values, list | tuple) and any(isinstance(each, str) for each in values)
 
 
 def as_tensor(value: object, what: str) -> torch.Tensor:

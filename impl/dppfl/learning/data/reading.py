@@ -53,8 +53,8 @@ class DataReader:
         is_one_array = isinstance(data, np.ndarray | torch.Tensor) or is_pandas(data)
         if is_one_array or isinstance(data, Mapping | str | tuple) or not isinstance(data, Items):
             raise InputError(
-                f"{name} must be a torch Dataset with a length, a list of (input, target) items, "
-                f"or a pair of arrays (inputs, targets), not {type(data).__name__}"
+                f"{name} must be a torch Dataset with a length, a list of (input, target) items "
+                f"or of dicts, or a pair of arrays (inputs, targets), not {type(data).__name__}"
             )
         return data
 

@@ -1,0 +1,1 @@
+"""Flower's apps as learners. Its modules need the flower extra."""

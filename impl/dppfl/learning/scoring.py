@@ -1,0 +1,54 @@
+"""Adding up a model's loss, accuracy and the user's metrics over batches."""
+
+from collections.abc import Callable, Mapping
+from typing import SupportsFloat, TypeAlias
+
+import torch
+
+from dppfl.errors import InputError
+from dppfl.learning.objective import IGNORED, Judged
+from dppfl.learning.user_code import users_code
+from dppfl.runs.learner import Evaluation
+
+Metric: TypeAlias = Callable[[torch.Tensor, torch.Tensor], SupportsFloat]
+"""From all the held-out examples' outputs and targets, on the CPU, to one number."""
+
+
+class Tally:
+    def __init__(self, metrics: Mapping[str, Metric], what: str) -> None:
+        self._metrics, self._what = metrics, what
+        self._examples, self._loss = 0, 0.0
+        self._hits: list[tuple[float, int] | None] = []
+        self._outputs: list[torch.Tensor] = []
+        self._targets: list[torch.Tensor] = []
+
+    def add(self, judged: Judged, examples: int, hits: tuple[float, int] | None) -> None:
+        self._examples += examples
+        self._loss += judged.loss.item() * (1 if judged.is_sum else examples)
+        self._hits.append(hits)
+        if not self._metrics:
+            return
+        if judged.scores is None or judged.targets is None:
+            raise InputError("metrics need targets, and outputs that are a tensor or have logits")
+        # A mean over batches would be wrong for F1, AUC and the like, so they get everything.
+        self._outputs.append(judged.scores.cpu())
+        self._targets.append(judged.targets.cpu())
+
+    def evaluation(self) -> Evaluation:
+        found = {"loss": self._loss / self._examples}
+        known = [hits for hits in self._hits if hits is not None]
+        if len(known) == len(self._hits) and (counted := sum(hits[1] for hits in known)):
+            found["accuracy"] = sum(hits[0] for hits in known) / counted
+        for name, metric in self._metrics.items():
+            with users_code(self._what, f"the metric {name} fails on"):
+                outputs, targets = _joined(self._outputs, 0), _joined(self._targets, IGNORED)
+                found[name] = float(metric(outputs, targets))
+        return Evaluation(examples=self._examples, metrics=found)
+
+
+def _joined(batches: list[torch.Tensor], padding: int) -> torch.Tensor:
+    """Each batch of sequences may have been padded to a length of its own."""
+    if len({batch.shape[1:] for batch in batches}) == 1:
+        return torch.cat(batches)
+    rows = [row for batch in batches for row in batch]
+    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=padding)
