@@ -21,11 +21,13 @@ __all__ = [
     "Settings",
     "Site",
     "State",
+    "Sum",
     "TorchLearner",
     "TrainingResult",
     "Turn",
     "Update",
     "secure_average",
+    "secure_sum",
     "train",
 ]
 
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
     from dppfl.runs.learner import Evaluation, Learner, Site, State, Turn, Update
     from dppfl.runs.records import LostClient, RoundMetrics, TrainingResult
     from dppfl.runs.settings import Settings
+    from dppfl.runs.sums import Sum
+    from dppfl.summing import secure_sum
 else:
     # Names load on first use, so that `dppfl --help` is quick and only training needs torch.
     _HOMES = {
@@ -57,11 +61,13 @@ else:
         "Settings": "runs.settings",
         "Site": "runs.learner",
         "State": "runs.learner",
+        "Sum": "runs.sums",
         "TorchLearner": "learning.torch_learner",
         "TrainingResult": "runs.records",
         "Turn": "runs.learner",
         "Update": "runs.learner",
         "secure_average": "averaging",
+        "secure_sum": "summing",
         "train": "learning.training",
     }
 

@@ -7,28 +7,25 @@ from math import prod
 from typing import TYPE_CHECKING, Generic, Literal, TypeVar, cast
 
 import numpy as np
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dppfl.errors import DppflError, InputError, naming_lack_of_memory
-from dppfl.ledgers.embedded.blocks import credential_of
-from dppfl.ledgers.embedded.ledger import EmbeddedLedger
 from dppfl.protocol.interface import Contribution
 from dppfl.protocol.results import RoundResult
 from dppfl.runs.input_checks import (
     ClippingWarning,
     Weights,
+    check_round,
     check_weights,
     is_too_small,
     listed,
     refusing_as_input,
 )
 from dppfl.runs.settings import as_number
+from dppfl.runs.sums import simulation_of
 from dppfl.runs.tensors import Reals
 from dppfl.runs.updates import Entry, Updates
 from dppfl.runs.user_arrays import is_tensor
 from dppfl.simulation.plan import RoundPlan
-from dppfl.simulation.scheduler import Simulation
-from dppfl.suites import select_backend
 from dppfl_spec import Config, Profile
 
 if TYPE_CHECKING:
@@ -67,12 +64,7 @@ def secure_average(
     """
     given = listed(updates, "updates", "updates")
     clip_range = as_number("clip_range", clip_range, whole=False)
-    min_included = int(as_number("min_included", min_included, whole=True))
-    if len(given) < max(min_included, 2):
-        hint = " (min_included=2 allows 2, but each then learns the other's)" * (len(given) == 2)
-        raise InputError(f"a mean needs {max(min_included, 2)} updates, not {len(given)}{hint}")
-    if profile not in tuple(Profile):
-        raise InputError(f"profile is {profile!r}, but must be paper or summed")
+    min_included = check_round("a mean", len(given), min_included, profile)
     parts = Updates(given)
     averaged = [entry for entry in parts.entries if entry.is_float] or parts.entries
     kept = [entry for entry in parts.entries if averaged[0].is_float and not entry.is_float]
@@ -138,13 +130,7 @@ def _one_round(config: Config, updates: Sequence[Sequence[object]], backend: str
     def contribute(client: int) -> Contribution:
         return Contribution(_flat(updates[client]))
 
-    keys = [Ed25519PrivateKey.generate() for _ in config.parties]
-    simulation = Simulation(
-        EmbeddedLedger.in_memory(keys),
-        config,
-        list(map(credential_of, keys)),
-        select_backend(backend, config.suite),
-    )
+    simulation = simulation_of(config, backend)
     return simulation.run_round(RoundPlan(1, config.initial_model_digest, contribute))
 
 

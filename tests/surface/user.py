@@ -14,6 +14,7 @@ task_id: bytes = config.task_id
 mask = equations.expand(bytes(32), config.parameters)
 contract = dppfl_reference.Contract()
 error_bound: float = dppfl.secure_average([np.zeros(2)] * 3, np.array([1, 2, 3])).error_bound
+counts: list[int] = dppfl.secure_sum([[1, 2]] * 3).total
 data = torch.zeros(4, 1), torch.zeros(4, dtype=torch.long)
 digest: str = dppfl.train(torch.nn.Linear(1, 2), [data] * 3, dppfl.Settings(rounds=1)).model_digest
 passed: bool = dppfl_conformance.run(operations.Adapter("mine")).passed

@@ -9,6 +9,7 @@ from dppfl.deployment.runner import OVERTAKEN, FinishedRound, Runner
 from dppfl.errors import InputError
 from dppfl.ledgers.sending import Refused
 from dppfl.party.step import log
+from dppfl.runs.sums import Integers, Sum
 from dppfl_spec import Code, OpenRound, Phase, Refusal, Role, Round
 
 
@@ -43,6 +44,25 @@ class CoordinatorRunner(Runner):
         if keep_rounds is not None:
             self._link.prune(keep_rounds)
         return self._finished(round)
+
+    def secure_sum(
+        self,
+        number: int,
+        digest: bytes,
+        shape: int | Sequence[int],
+        *,
+        unsigned: bool = False,
+        invited: Sequence[str] | None = None,
+        keep_rounds: int | None = 3,
+    ) -> Sum[Integers] | None:
+        """`play`, for a round in which the clients call `secure_sum` with arrays of this shape.
+
+        The total is int64, or uint64 if `unsigned`.
+        """
+        sizes = tuple(shape) if isinstance(shape, Sequence) else (shape,)
+        self._packing(sizes)
+        self.play(number, digest, invited=invited, keep_rounds=keep_rounds)
+        return self._total(self._view.round(number), sizes, unsigned)
 
     def _open(self, number: int, model_digest: bytes, invited: Sequence[str] | None) -> None:
         config = self._config

@@ -1,9 +1,10 @@
 """What the client's, the member's and the coordinator's runners share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from logging import INFO, WARNING
+from math import prod
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Self
@@ -21,6 +22,8 @@ from dppfl.party.step import Party, log
 from dppfl.party.store import PartyStore
 from dppfl.protocol.interface import ClientInputs
 from dppfl.protocol.results import error_bound, is_coarse, read_mean
+from dppfl.runs.digits import Packing, Part
+from dppfl.runs.sums import Integers, Sum, narrowed
 from dppfl.suites import select_backend
 from dppfl_spec import Code, Outcome, Phase, Refusal, Role, Round, Status
 
@@ -169,6 +172,23 @@ class Runner:
         included = tuple(self._link.names[client] for client in round.included)
         bound = error_bound(self._config, round)
         return FinishedRound(round.number, round.outcome, included, mean, bound)
+
+    def _packing(self, shape: Sequence[int]) -> Packing:
+        if min(shape, default=1) < 1:
+            raise InputError(f"the shape is {tuple(shape)}, so there are no values to add up")
+        packing = Packing(self._config, [Part(prod(shape))])
+        if packing.size > self._config.parameters:
+            raise InputError(
+                f"an exact sum of {prod(shape)} values needs a task of {packing.size} "
+                f"parameters, but {self._link.path} has {self._config.parameters}"
+            )
+        return packing
+
+    def _total(self, round: Round, shape: Sequence[int], is_unsigned: bool) -> Sum[Integers] | None:
+        if (totals := self._packing(shape).totals(self._view, round)) is None:
+            return None
+        total = narrowed(totals[0], is_unsigned, f"round {round.number}").reshape(shape)
+        return Sum(total, tuple(self._link.names[client] for client in round.included))
 
     def _report(self, round: Round) -> None:
         VITALS.finished(round)

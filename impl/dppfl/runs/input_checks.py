@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dppfl.errors import InputError
 from dppfl.runs.settings import as_number, plain
 from dppfl.runs.user_arrays import as_numbers, is_numbered, is_tensor, labels_of
-from dppfl_spec import Code, Refusal
+from dppfl_spec import Code, Profile, Refusal
 
 Weights: TypeAlias = Sequence[int] | NDArray[np.int32] | NDArray[np.int64]
 
@@ -37,6 +37,17 @@ def listed(values: object, what: str, items: str) -> list[object]:
 
 def _is_table(values: object) -> bool:
     return bool(labels_of(values)) and len(getattr(values, "shape", ())) > 1
+
+
+def check_round(what: str, clients: int, min_included: object, profile: object) -> int:
+    """The settings of a round in one process. Returns `min_included` as Python's integer."""
+    fewest = int(as_number("min_included", min_included, whole=True))
+    if clients < max(fewest, 2):
+        hint = " (min_included=2 allows 2, but each then learns the other's)" * (clients == 2)
+        raise InputError(f"{what} needs {max(fewest, 2)} updates, not {clients}{hint}")
+    if profile not in tuple(Profile):
+        raise InputError(f"profile is {profile!r}, but must be paper or summed")
+    return fewest
 
 
 def check_weights(given: object, clients: int) -> tuple[int, ...]:
@@ -70,13 +81,17 @@ def _by_client(weights: object) -> object:
     return [keyed[client] for client in range(len(pairs))]
 
 
-def flat_update(update: object, size: int) -> NDArray[np.float64] | NDArray[np.float32]:
-    """What a deployed client's own loop returned."""
-    if not all(map(is_numbered, labels_of(update))):
+def refuse_labels(values: object, what: str) -> None:
+    if not all(map(is_numbered, labels_of(values))):
         raise InputError(
-            "an update has no labels, since each site could order them differently: put them in "
+            f"{what} has no labels, since each site could order them differently: put them in "
             "the order that all sites use, and pass .to_numpy()"
         )
+
+
+def flat_update(update: object, size: int) -> NDArray[np.float64] | NDArray[np.float32]:
+    """What a deployed client's own loop returned."""
+    refuse_labels(update, "an update")
     values = as_numbers(update, "an update")
     if is_tensor(values):
         values = (values.double() if values.is_floating_point() else values).numpy(force=True)

@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dppfl.errors import InputError
 from dppfl.runs.tensors import Reals, round_to
@@ -48,7 +49,13 @@ class Entry:
         if is_tensor(first):
             kind = getattr(sys.modules["torch"], dtype)
             return first.clone() if mean is None else first.new_tensor(mean, dtype=kind)
-        array = np.array(first) if mean is None else mean.astype(dtype)
+        return self.in_form(np.array(first) if mean is None else mean.astype(dtype))
+
+    def in_form(self, values: NDArray[np.generic]) -> object:
+        """In the entry's shape and container, but with their own dtype."""
+        array = values.reshape(self.shape)
+        if is_tensor(first := self.arrays[0]):
+            return sys.modules["torch"].from_numpy(array).to(first.device)
         if not is_pandas(self.given):
             return array
         axes, pandas = getattr(self.given, "axes", ()), sys.modules["pandas"]
@@ -60,7 +67,7 @@ class Entry:
 class Updates:
     """Raises `InputError`, naming the client and the entry, unless all updates are alike."""
 
-    def __init__(self, updates: Sequence[object]) -> None:
+    def __init__(self, updates: Sequence[object], same_dtypes: bool = True) -> None:
         updates = [list(u) if isinstance(u, Iterator | ValuesView) else u for u in updates]
         self._first, parts = updates[0], list(map(_parts, updates))
         for client, own in enumerate(parts):
@@ -68,7 +75,9 @@ class Updates:
                 if (key in own) != (key in parts[0]):
                     has, lacks = (client, 0) if key in own else (0, client)
                     raise InputError(f"{key} is absent for client {lacks}, but client {has} has it")
-        self.entries = [_entry(str(key), [own[key] for own in parts]) for key in parts[0]]
+        self.entries = [
+            _entry(str(key), [own[key] for own in parts], same_dtypes) for key in parts[0]
+        ]
 
     def rebuilt(self, values: list[object]) -> object:
         """Client 0's update, with these values for its entries."""
@@ -103,15 +112,15 @@ def _is_list_of_arrays(update: object) -> bool:
     )
 
 
-def _entry(name: str, given: Sequence[object]) -> Entry:
+def _entry(name: str, given: Sequence[object], same_dtypes: bool) -> Entry:
     arrays = [_averageable(each, f"{name} of client {client}") for client, each in enumerate(given)]
     arrays = _matched_by_label(name, given, arrays)
-    if any(_dtype(array) == "float64" for array in arrays):
+    if same_dtypes and any(_dtype(array) == "float64" for array in arrays):
         # Python and pandas hold integers at a site whose values happen to be whole.
         arrays = [np.asarray(a, np.float64) if _is_numpy_integer(a) else a for a in arrays]
     forms = [f"{_dtype(array)} {tuple(array.shape)}" for array in arrays]
     for client, form in enumerate(forms):
-        if form != forms[0]:
+        if form != forms[0] if same_dtypes else arrays[client].shape != arrays[0].shape:
             raise InputError(f"{name} is {form} for client {client}, but {forms[0]} for client 0")
     return Entry(name, given[0], arrays)
 
@@ -124,7 +133,7 @@ def _averageable(value: object, what: str) -> Numbers:
         )
     array = as_numbers(value, what)
     if (dtype := _dtype(array)) not in _FLOATS and not dtype.startswith(("int", "uint", "bool")):
-        raise InputError(f"{what} is {dtype}, which cannot be averaged")
+        raise InputError(f"{what} is {dtype}, which cannot be averaged or added up")
     return array
 
 
