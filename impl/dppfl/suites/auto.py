@@ -38,7 +38,16 @@ def cuda_backend(device: "torch.device | None" = None) -> Backend:
         )
     from dppfl.suites.cuda.host import CudaBackend
 
-    return CudaBackend(device)
+    backend = CudaBackend(device)
+    try:
+        backend.combine([(1, [bytes(32)])], 1)
+    except Exception as error:  # Triton passes on whatever its compilers and the driver raise.
+        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise InputError(
+            "the cuda back end needs a C compiler and Python's headers, and Triton could not "
+            f"build a kernel ({cause}): use --backend cpu"
+        ) from error
+    return backend
 
 
 class AutoBackend:

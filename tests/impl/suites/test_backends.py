@@ -80,6 +80,12 @@ def assert_same(elements, vector):
     assert elements.shape == vector.shape
 
 
+@pytest.mark.skipif(not INTERPRETED, reason="only the GPU's back end makes tensors")
+def test_host_memory_stays_on_the_host_whatever_torchs_default_device_is(backend):
+    with torch.device("meta"):
+        assert backend.total([np.ones(2, np.uint32)] * 3, 2).tolist() == [3, 3]
+
+
 @st.composite
 def encodings(draw):
     """Values and how to encode them, with many on a rounding tie or at the bound."""

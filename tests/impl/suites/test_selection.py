@@ -1,3 +1,4 @@
+import sys
 from unittest.mock import Mock, patch
 
 import numpy as np
@@ -50,6 +51,20 @@ def test_auto_warns_when_a_gradient_must_leave_its_card_unmasked(monkeypatch):
     update = torch.ones(2).as_subclass(OnCard)
     with pytest.warns(UserWarning, match="masking in host memory"):
         masked, _ = select_backend("auto").mask(update, ENCODING, [], [])
+    assert masked.tolist() == [2, 2]
+
+
+def test_auto_falls_back_and_cuda_refuses_where_triton_has_no_c_compiler(monkeypatch):
+    pytest.importorskip("triton")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    card = Mock(**{"combine.side_effect": RuntimeError("Failed to find C compiler.\nMore.")})
+    monkeypatch.setitem(sys.modules, "dppfl.suites.cuda.host", Mock(CudaBackend=lambda _: card))
+    with pytest.raises(InputError, match=r"\(Failed to find C compiler.\): use --backend cpu"):
+        select_backend("cuda")
+    with pytest.warns(UserWarning, match="masking in host memory.*C compiler"):
+        masked, _ = select_backend("auto").mask(torch.ones(2).as_subclass(OnCard), ENCODING, [], [])
     assert masked.tolist() == [2, 2]
 
 

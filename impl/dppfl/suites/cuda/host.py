@@ -153,7 +153,8 @@ class CudaBackend:
 
     def _staging(self, *shape: int) -> torch.Tensor:
         """Host memory that the card can reach directly."""
-        return torch.empty(shape, dtype=torch.int32, pin_memory=self.device.type == "cuda")
+        pinned = self.device.type == "cuda"
+        return torch.empty(shape, dtype=torch.int32, device="cpu", pin_memory=pinned)
 
     def _download(self, elements: torch.Tensor) -> Elements:
         return cast(Elements, self._staging(len(elements)).copy_(elements).numpy().view(np.uint32))
