@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from dppfl_conformance.cases import Case, vectors
+    from dppfl_conformance.cases import Case
     from dppfl_conformance.checks import Budget, Settings
     from dppfl_conformance.comparison.answers import check
     from dppfl_conformance.errors import Breakdown, InputError
@@ -29,10 +29,11 @@ if TYPE_CHECKING:
     from dppfl_conformance.process import AdapterProcess
     from dppfl_conformance.results import Report, Result, Verdict
     from dppfl_conformance.runner import run
+    from dppfl_conformance.shipped import vectors
     from dppfl_spec.operations import Implementation
 else:
     _HOMES = {
-        "cases": ("Case", "vectors"),
+        "cases": ("Case",),
         "checks": ("Budget", "Implementation", "Settings"),
         "errors": ("Breakdown", "InputError"),
         "failures": ("Failure",),
@@ -40,6 +41,7 @@ else:
         "process": ("AdapterProcess",),
         "results": ("Report", "Result", "Verdict"),
         "runner": ("run",),
+        "shipped": ("vectors",),
     }
 
     def __getattr__(name: str) -> object:

@@ -4,11 +4,13 @@ import re
 from hashlib import sha256
 
 from pydantic import JsonValue, TypeAdapter
+from pydantic_core import to_json
 
 from dppfl_spec.operations.lines import MAX_LINE_BYTES
 
 _LONG = 8192
 _REPEATS = re.compile(r"(.{8})\1{63,}+")
+_MAY_HOLD_ENVELOPES = ("message", "envelope")  # Their right bytes are many.
 _RUNS = TypeAdapter(list[tuple[str, int]])
 
 
@@ -16,14 +18,32 @@ def digest_of(text: str) -> JsonValue:
     return {"$sha256": sha256(text.encode()).hexdigest()}
 
 
-def is_digest(value: JsonValue) -> bool:
+def _is_digest(value: JsonValue) -> bool:
     return isinstance(value, dict) and "$sha256" in value
+
+
+def holds_digest(value: JsonValue) -> bool:
+    return b'{"$sha256":' in to_json(value)
+
+
+def with_digests_filled(expected: JsonValue, actual: JsonValue) -> JsonValue:
+    """`expected`, with each digest replaced by the string of `actual` that has it, if one does."""
+    if _is_digest(expected):
+        return actual if isinstance(actual, str) and digest_of(actual) == expected else expected
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return {key: with_digests_filled(item, actual.get(key)) for key, item in expected.items()}
+    if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        return list(map(with_digests_filled, expected, actual))
+    return expected
 
 
 def shorten(value: JsonValue, *, digests: bool) -> JsonValue:
     """Write long strings as runs or, if allowed and they have none, as digests."""
     if isinstance(value, dict):
-        return {key: shorten(item, digests=digests) for key, item in value.items()}
+        return {
+            key: shorten(item, digests=digests and key not in _MAY_HOLD_ENVELOPES)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [shorten(item, digests=digests) for item in value]
     if not isinstance(value, str) or len(value) < _LONG:

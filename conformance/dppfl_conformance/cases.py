@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import Final, Literal, Self
 
@@ -10,14 +9,13 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from pydantic_core import from_json
 
 from dppfl_conformance.abbreviations import lengthen, shorten
-from dppfl_conformance.errors import InputError, hint
+from dppfl_conformance.errors import InputError
 from dppfl_spec import VERSION, Code, Profile, Record
 from dppfl_spec.operations import OPERATIONS, JsonObject
 from dppfl_spec.operations.lines import load
 from dppfl_spec.records import Bytes32
 
 FORMAT: Final = 1
-VECTORS: Final = Path(__file__).parent / "vectors"
 MAX_FILE_BYTES: Final = 64 * 2**20
 
 
@@ -29,14 +27,17 @@ class Note(Record):
     catches: str = ""
 
 
-class Case(Record):
-    """A request, and either its `output` or its `error`."""
-
+class Heading(Record):
     name: str
     op: str
     profile: Profile | None = None
     rules: tuple[str, ...]
     catches: str
+
+
+class Case(Heading):
+    """A request, and either its `output` or its `error`."""
+
     input: JsonObject
     output: JsonObject | None = None
     error: Code | None = None
@@ -103,11 +104,3 @@ def read_cases(path: Path) -> tuple[Case, ...]:
     except ValueError as error:
         raise InputError(f"{path} is not a file of cases: {error}") from None
     raise InputError(f"{path} has format {found}, and this release reads {FORMAT}: upgrade dppfl")
-
-
-@cache
-def vectors(op: str) -> tuple[Case, ...]:
-    """The shipped vectors of one operation."""
-    if op not in OPERATIONS:
-        raise InputError(f"no operation is called {op!r}{hint(op, OPERATIONS)}")
-    return read_cases(VECTORS / f"{op}.json")

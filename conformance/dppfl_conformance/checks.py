@@ -6,9 +6,10 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import partial
 
-from dppfl_conformance.cases import Case, vectors
+from dppfl_conformance.cases import Case, Heading
 from dppfl_conformance.comparison.answers import check
 from dppfl_conformance.failures import Failure
+from dppfl_conformance.shipped import listed
 from dppfl_spec import Profile
 from dppfl_spec.operations import OPERATIONS, Hello, Implementation, Level
 
@@ -33,9 +34,10 @@ class Settings:
     levels: Sequence[Level] = ()
     profiles: Sequence[Profile] = ()
     rules: Sequence[str] = ()
+    repeat: int = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check:
     """One vector, or one search among generated cases. It needs any one of `operations`."""
 
@@ -62,21 +64,27 @@ def matches(name: str, pattern: str) -> bool:
     return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*")
 
 
-def of_case(case: Case) -> Check:
+def of_case(heading: Heading, case: Callable[[], Case]) -> Check:
     def run(implementation: Implementation, hello: Hello) -> Failure | None:
-        return check(implementation, case)
+        failure = check(implementation, case())
+        if failure and ".receipt.changes" in failure.where:
+            from dppfl_conformance.generated.shortening import with_the_state_read
 
-    return Check(case.name, OPERATIONS[case.op].level, (case.op,), case.profile, case.rules, run)
+            return with_the_state_read(implementation, failure)
+        return failure
+
+    level = OPERATIONS[heading.op].level
+    return Check(heading.name, level, (heading.op,), heading.profile, heading.rules, run)
 
 
 def all_checks(settings: Settings) -> Iterator[Check]:
     """The vectors, and then the searches, which report a less familiar case."""
     for op in OPERATIONS:
-        yield from map(of_case, vectors(op))
+        yield from (of_case(vector.heading, vector.case) for vector in listed(op))
     for op, operation in OPERATIONS.items():
         for profile in Profile if operation.level is Level.ROLES else [None]:
-            alike = (case for case in vectors(op) if case.profile is profile)
-            rules = tuple(dict.fromkeys(rule for case in alike for rule in case.rules))
+            alike = (vector.heading for vector in listed(op) if vector.heading.profile is profile)
+            rules = tuple(dict.fromkeys(rule for heading in alike for rule in heading.rules))
             name = "/".join(filter(None, [op, profile, "generated"]))
             search = partial(_search, op, profile, settings)
             yield Check(name, operation.level, (op,), profile, rules, search, is_generated=True)

@@ -6,13 +6,12 @@ import signal
 import sys
 from functools import partial
 from pathlib import Path
-from shutil import copytree
 from tempfile import TemporaryDirectory
 from typing import Annotated, NoReturn, cast
 
 import typer
 
-from dppfl_conformance import cases, runner
+from dppfl_conformance import runner, shipped
 from dppfl_conformance.checks import Budget, Settings
 from dppfl_conformance.errors import InputError, hint
 from dppfl_conformance.known_failures import read_known_failures
@@ -37,6 +36,9 @@ app = typer.Typer(
 
 Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Starts the adapter.")]
 Timeout = Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds for each answer.")]
+Repeat = Annotated[
+    int, typer.Option(metavar="N", min=1, max=10_000, help="Ask each case N times, shuffled.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Only = Annotated[
     list[str] | None, typer.Option(metavar="PATTERN", help="Only these: a name, prefix or glob.")
@@ -75,6 +77,7 @@ def run(
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a summary.")
     ] = None,
+    repeat: Repeat = 1,
     as_json: AsJson = False,
 ) -> int:
     """Run the suite against an adapter. Filters may be repeated."""
@@ -86,6 +89,7 @@ def run(
         levels=level or (),
         profiles=profile or (),
         rules=rule or (),
+        repeat=repeat,
     )
     known = read_known_failures(known_failures) if known_failures else ()
     progress = partial(_show_progress, budget)
@@ -119,12 +123,14 @@ def _show_progress(budget: Budget, result: Result | None) -> None:
 
 
 @app.command()
-def replay(file: Path, command: Command, timeout: Timeout = 60, as_json: AsJson = False) -> int:
+def replay(
+    file: Path, command: Command, timeout: Timeout = 60, repeat: Repeat = 1, as_json: AsJson = False
+) -> int:
     """Run the cases of one file, such as a saved failure."""
     checks = checks_in(file)
+    settings = Settings(budget=Budget.VECTORS, repeat=repeat)
     with AdapterProcess(command, timeout) as adapter:
-        report = runner.run_checks(adapter, checks)
-    settings = Settings(budget=Budget.VECTORS)
+        report = runner.run_checks(adapter, checks, settings)
     typer.echo(
         files.as_json(report, {}, settings) if as_json else text.as_text(report, {}), nl=False
     )
@@ -155,7 +161,9 @@ def export(folder: Annotated[Path, typer.Argument(file_okay=False)]) -> None:
         raise InputError(f"{folder} is not empty")
     from dppfl_conformance.authoring.schemas import schemas
 
-    copytree(cases.VECTORS, folder, dirs_exist_ok=True)
+    for path in shipped.VECTORS.rglob("*.*"):
+        unpacked = str(path.relative_to(shipped.VECTORS)).removesuffix(".gz")
+        saving.write_whole(folder / unpacked, shipped.contents(path).decode())
     for name, schema in schemas().items():
         saving.write_whole(folder / "schemas" / name, schema)
 
@@ -165,10 +173,9 @@ def regenerate(root: Annotated[Path, typer.Argument()] = Path()) -> None:
     """Write the vectors, schemas and rules' text again, in dppfl's source tree."""
     if not (root / "spec" / "adapter.md").is_file():
         raise InputError(f"{root} is not the root of dppfl's source tree")
-    from dppfl_conformance.authoring.regenerate import generated_files
+    from dppfl_conformance.authoring.regenerate import write_generated_files
 
-    for path, contents in generated_files(root).items():
-        saving.write_whole(root / path, contents)
+    write_generated_files(root)
 
 
 def _fail(message: object, status: int) -> NoReturn:

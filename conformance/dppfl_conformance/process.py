@@ -6,11 +6,13 @@ import selectors
 import signal
 import subprocess
 import time
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
 from dppfl_conformance.errors import Breakdown, Declined, InputError
+from dppfl_conformance.offers import read_hello
 from dppfl_spec import Code, Refusal
 from dppfl_spec.operations import Hello, JsonObject
 from dppfl_spec.operations.lines import ADAPTER_VERSION, MAX_LINE_BYTES, Response, load, read_line
@@ -49,7 +51,7 @@ class AdapterProcess:
         if self._child is None or self._hello is None:
             self._child = _Child(self._command)
             try:
-                self._hello = load(Hello, self._exchange("hello", {"version": ADAPTER_VERSION}))
+                self._hello = read_hello(self._exchange("hello", {"version": ADAPTER_VERSION}))
             except (ValueError, Refusal, Declined) as error:
                 raise self._breakdown(f"its answer to hello is wrong: {error}") from None
         return self._hello
@@ -74,6 +76,8 @@ class AdapterProcess:
         raise Declined(": ".join(filter(None, [response.error, response.detail])))
 
     def _response(self, line: bytes) -> Response:
+        if line.startswith(BOM_UTF8):
+            raise Breakdown("its response begins with a byte-order mark: write UTF-8 without one")
         shown = repr(line[:200].decode(errors="replace"))
         try:
             response = load(Response, read_line(line))

@@ -3,6 +3,7 @@
 pytest imports this at every start, so the suite itself is imported only when a test asks for it.
 """
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,14 +51,15 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def dppfl_conformance(request: pytest.FixtureRequest) -> Callable[["Implementation"], None]:
     """Call it with an implementation to run one check. What is not offered is skipped."""
     from dppfl_conformance.errors import Breakdown
+    from dppfl_conformance.offers import check_hello
     from dppfl_conformance.reports.text import accusation, describe, describe_problem
-    from dppfl_conformance.runner import check_hello
 
     def run_check(implementation: "Implementation") -> None:
         __tracebackhide__ = True
         try:
             hello = implementation.hello()
-            check_hello(hello)
+            for warning in check_hello(hello):
+                warnings.warn(warning, stacklevel=1)
         except Breakdown as breakdown:
             raise pytest.fail.Exception(describe_problem(breakdown), pytrace=False) from None
         if not request.param.is_offered(hello):

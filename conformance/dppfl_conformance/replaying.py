@@ -1,8 +1,10 @@
 """A file of cases from the user, who may have edited it."""
 
+from copy import copy
+from functools import partial
 from pathlib import Path
 
-from dppfl_conformance.abbreviations import is_digest
+from dppfl_conformance.abbreviations import holds_digest
 from dppfl_conformance.cases import Case, read_cases
 from dppfl_conformance.checks import Check, of_case
 from dppfl_conformance.comparison.answers import compare_output
@@ -23,7 +25,7 @@ def checks_in(path: Path) -> list[Check]:
             raise InputError(f"{path}: case {case.name!r} cannot be run: {error}") from None
         except KeyError as party:
             raise InputError(f"{path}: case {case.name!r} has no key for party {party}") from None
-    return list(map(of_case, cases))
+    return [of_case(case, partial(copy, case)) for case in cases]
 
 
 def _rehearse(case: Case) -> None:
@@ -31,6 +33,6 @@ def _rehearse(case: Case) -> None:
     operation = OPERATIONS[case.op]
     load(operation.input, case.input)
     if case.output is not None:
-        if not any(map(is_digest, case.output.values())):
+        if not holds_digest(case.output):
             load(operation.output, case.output)
         compare_output(case, case.output)

@@ -32,11 +32,12 @@ class Result:
 
 @dataclass(frozen=True)
 class Report:
-    """`problems` are reasons to fail that belong to no one check."""
+    """`problems` are reasons to fail that belong to no one check. `warnings` fail nothing."""
 
     hello: Hello | None
     results: tuple[Result, ...]
     problems: tuple[Breakdown, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:

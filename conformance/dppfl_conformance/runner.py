@@ -1,17 +1,22 @@
 """Running checks against an implementation."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from dppfl_conformance.checks import Budget, Check, Settings, all_checks, is_selected, matches
 from dppfl_conformance.errors import Breakdown, InputError, hint
+from dppfl_conformance.offers import check_hello
 from dppfl_conformance.results import Report, Result, Verdict
 from dppfl_conformance.rules import rules
-from dppfl_spec.operations import OPERATIONS, Hello, Implementation, Level
-from dppfl_spec.operations.lines import ADAPTER_VERSION
+from dppfl_conformance.samples import Dice
+from dppfl_spec.operations import OPERATIONS, Hello, Implementation
 
 _MOST_BREAKDOWNS = 3
+_UNSTEADY = (
+    "an answer that depends on a map's order or on an earlier request: it was right until try {}. "
+    "Replay it with --repeat"
+)
 
 
 def run(
@@ -25,7 +30,7 @@ def run(
     """Run the suite. Raises `InputError` if a filter or a known failure names no check."""
     settings = settings or Settings()
     chosen = select(settings, known_failures)
-    report = run_checks(implementation, chosen, known_failures, fail_fast, on_result)
+    report = run_checks(implementation, chosen, settings, known_failures, fail_fast, on_result)
     mended = [
         Breakdown(f"the known failure {pattern!r} now passes: remove it from the file")
         for pattern in known_failures
@@ -43,6 +48,8 @@ def _now_passes(pattern: str, report: Report, budget: Budget) -> bool:
 
 
 def select(settings: Settings, known_failures: Sequence[str] = ()) -> list[Check]:
+    if settings.repeat < 1:
+        raise InputError(f"repeat is {settings.repeat}, but must be at least 1")
     every = list(all_checks(settings))
     names = [item.name for item in every]
     for pattern in (*settings.only, *settings.skip, *known_failures):
@@ -59,31 +66,58 @@ def select(settings: Settings, known_failures: Sequence[str] = ()) -> list[Check
 def run_checks(
     implementation: Implementation,
     checks: Sequence[Check],
+    settings: Settings,
     known_failures: Sequence[str] = (),
     fail_fast: bool = False,
     on_result: Callable[[Result], None] = lambda result: None,
 ) -> Report:
     try:
         hello = implementation.hello()
-        check_hello(hello)
+        warnings = check_hello(hello)
     except Breakdown as breakdown:
         return Report(None, (), (breakdown,))
-    results, breakdowns, stopped = [], 0, False
-    for item in checks:
-        if stopped or not item.is_offered(hello):
-            verdict = Verdict.NOT_RUN if item.is_offered(hello) else Verdict.NOT_OFFERED
-            results.append(Result(item.name, item.level, item.rules, verdict))
-            continue
-        result = _run_one(implementation, hello, item, known_failures)
-        results.append(result)
+    offered = [item for item in checks if item.is_offered(hello)]
+    found: dict[Check, Result] = {}
+    for item, result in _asked(implementation, hello, offered, settings, known_failures, fail_fast):
+        found[item] = result
         on_result(result)
-        if result.failure and result.verdict is Verdict.FAILED:
-            breakdowns += result.failure.breakdown
-            stopped = fail_fast or breakdowns == _MOST_BREAKDOWNS
-    if all(result.verdict is Verdict.NOT_OFFERED for result in results):
-        problem = "nothing was checked: the adapter offers none of the selected checks"
-        return Report(hello, tuple(results), (Breakdown(problem),))
-    return Report(hello, tuple(results))
+    results = tuple(
+        found.get(item)
+        or _result(item, Verdict.NOT_RUN if item.is_offered(hello) else Verdict.NOT_OFFERED)
+        for item in checks
+    )
+    nothing = Breakdown("nothing was checked: the adapter offers none of the selected checks")
+    return Report(hello, results, () if offered else (nothing,), warnings)
+
+
+def _result(item: Check, verdict: Verdict) -> Result:
+    return Result(item.name, item.level, item.rules, verdict)
+
+
+def _asked(
+    implementation: Implementation,
+    hello: Hello,
+    checks: Sequence[Check],
+    settings: Settings,
+    known: Sequence[str],
+    fail_fast: bool,
+) -> Iterator[tuple[Check, Result]]:
+    """Each check's result, once it has failed or has passed `repeat` times."""
+    seconds, breakdowns = dict.fromkeys(checks, 0.0), 0
+    for passes in range(settings.repeat):
+        dice = Dice(f"order {settings.seed} {passes}")
+        for item in dice.shuffled(seconds) if settings.repeat > 1 else checks:
+            result = _run_one(implementation, hello, item, known)
+            seconds[item] += result.seconds
+            if result.failure and passes and not result.failure.breakdown:
+                catches = _UNSTEADY.format(passes + 1)
+                result = replace(result, failure=replace(result.failure, catches=catches))
+            if result.failure or passes + 1 == settings.repeat:
+                yield item, replace(result, seconds=seconds.pop(item))
+            if result.failure and result.verdict is Verdict.FAILED:
+                breakdowns += result.failure.breakdown
+                if fail_fast or breakdowns == _MOST_BREAKDOWNS:
+                    return
 
 
 def _run_one(
@@ -94,16 +128,3 @@ def _run_one(
     is_known = item.is_among(known)
     verdict = Verdict.PASSED if failure is None else Verdict.KNOWN if is_known else Verdict.FAILED
     return Result(item.name, item.level, item.rules, verdict, time.perf_counter() - start, failure)
-
-
-def check_hello(hello: Hello) -> None:
-    if hello.version != ADAPTER_VERSION:
-        raise Breakdown(f"it speaks adapter version {hello.version}, not {ADAPTER_VERSION}")
-    offered = [op for op in hello.operations if op != "hello"]
-    if not offered:
-        raise Breakdown("it offers no operation")
-    for op in offered:
-        if op not in OPERATIONS:
-            raise Breakdown(f"it offers {op[:80]!r}, which is no operation{hint(op, OPERATIONS)}")
-        if OPERATIONS[op].level is Level.ROLES and not hello.profiles:
-            raise Breakdown(f"it offers {op}, but no profile")

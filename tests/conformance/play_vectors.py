@@ -1,11 +1,12 @@
-"""Gives the reference every shipped vector and nothing else, for measuring coverage."""
+"""Gives the reference the small vectors and nothing else, for measuring coverage."""
 
 import json
 
 import numpy as np
 
-from dppfl_conformance import check, vectors
-from dppfl_conformance.cases import VECTORS
+from dppfl_conformance import check
+from dppfl_conformance.cases import read_cases
+from dppfl_conformance.shipped import VECTORS
 from dppfl_reference import ClientInput, Contract, run_round
 from dppfl_reference.adapter import adapter
 from dppfl_spec import ClientJoin, Transaction, Upload, parse, serialize
@@ -42,7 +43,7 @@ def play_transcript(transcript):
 
 
 for op in OPERATIONS:
-    for case in vectors(op):
+    for case in read_cases(VECTORS / f"{op}.json"):
         assert check(adapter, case) is None, case.name
 for transcript in json.loads((VECTORS / "rounds/transcripts.json").read_bytes())["transcripts"]:
     play_transcript(transcript)

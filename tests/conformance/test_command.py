@@ -150,6 +150,7 @@ def test_export_gives_the_vectors_and_their_schemas_and_overwrites_nothing(suite
     assert suite("export", "v").status == 0
     shipped = ROOT / "conformance/dppfl_conformance/vectors/expand.json"
     assert Path("v/expand.json").read_bytes() == shipped.read_bytes()
+    assert json.loads(Path("v/depth/expand.json").read_bytes())["cases"][0]["op"] == "expand"
     published = {path.name for path in (ROOT / "spec/schemas").iterdir()}
     assert {path.name for path in Path("v/schemas").iterdir()} == published
     assert suite("export", "v").status == 2

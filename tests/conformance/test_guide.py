@@ -55,6 +55,6 @@ def test_every_command_option_and_public_name_is_there():
 
 
 def test_the_counts_are_current():
-    assert f"| {sum(len(vectors(op)) for op in OPERATIONS)} vectors." in GUIDE
+    assert f"| {sum(len(vectors(op)) for op in OPERATIONS):,} vectors." in GUIDE
     assert f"All {len(FAULTS)} planted faults" in GUIDE
     assert f"{len(roles.PRIVACY)} are privacy faults" in GUIDE

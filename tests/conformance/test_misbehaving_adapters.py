@@ -43,6 +43,7 @@ def all_have_ended(ids):
         ("floods-with-lines", "not a response"),
         ("logs", "it printed 'debug: decoding', not a response"),
         ("prints-bytes", "not a response"),
+        ("marks", "byte-order mark"),
         ("nests", "not a response"),
         ("loses-count", "with another id"),
         ("says-both", "either output or error"),

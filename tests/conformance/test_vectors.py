@@ -7,15 +7,16 @@ from jsonschema import Draft202012Validator
 
 import chapters
 from dppfl_conformance import check, vectors
-from dppfl_conformance.authoring.regenerate import generated_files
-from dppfl_conformance.cases import VECTORS
+from dppfl_conformance.authoring.regenerate import files_in_depth, generated_files
 from dppfl_conformance.rules import rules
+from dppfl_conformance.shipped import VECTORS, contents
 from dppfl_spec import Code, Profile
 from dppfl_spec.operations import OPERATIONS
 from tests.conformance.commands import ROOT
 
 CASES = [case for op in OPERATIONS for case in vectors(op)]
 FILES = sorted(VECTORS.rglob("*.json"))
+PACKED = sorted(VECTORS.rglob("*.json.gz"))
 
 
 def validator(name, pointer=""):
@@ -28,6 +29,19 @@ def test_one_command_regenerates_the_vectors_schemas_and_rules_byte_for_byte():
     stale = [path.name for path, data in files.items() if path.read_bytes() != data]
     assert stale == [], "run `make generated`"
     assert {*FILES, *(ROOT / "spec/schemas").iterdir()} <= set(files)
+
+
+@pytest.mark.slow
+def test_it_regenerates_the_vectors_in_depth_and_they_match_the_schema():
+    files = {ROOT / path: text.encode() for path, text in files_in_depth().items()}
+    stale = [path.name for path, data in files.items() if contents(path) != data]
+    assert (stale, sorted(files)) == ([], PACKED), "run `make generated`"
+    for data in files.values():
+        validator("cases").validate(json.loads(data))
+
+
+def test_the_vectors_stay_a_small_download():
+    assert sum(path.stat().st_size for path in PACKED) < 10 * 2**20
 
 
 def test_each_normative_rule_has_a_case_and_no_case_cites_another():
@@ -85,9 +99,9 @@ def test_the_schema_of_lines_describes_each_operation(op):
 
 
 def test_every_number_is_an_integer_that_a_double_holds():
-    numbers = []
-    for path in FILES:
-        json.loads(path.read_bytes(), parse_int=numbers.append, parse_float=numbers.append)
+    numbers = set()
+    for path in FILES + PACKED:
+        json.loads(contents(path), parse_int=numbers.add, parse_float=numbers.add)
     assert all(text.isdigit() and int(text) < 2**53 for text in numbers)
     assert max(map(int, numbers)) > 2**32
 

@@ -18,6 +18,11 @@ HELLOS = {
     "misspells": {"operations": ["decod"]},
     "misspells-a-key": {"operation": ["decode"]},
     "no-profile": {"operations": ["client"]},
+    "offers-more": {
+        "operations": ["decode", "teleport"],
+        "profiles": ["paper", "quantum"],
+        "later": {"key": 1},
+    },
     "newer": {"operations": ["decode"], "version": 2},
     "shouts": {"operations": ["decode"], "name": "</pre><script>\x1b[2J\n# größe"},
 }
@@ -46,6 +51,10 @@ def misbehave(response):
         case "floods" | "floods-with-lines":
             while True:
                 print("x" * 2**16, end="\n" if MANNER == "floods-with-lines" else "")
+        case "marks":
+            print(end="\ufeff")
+        case "tires" if response["id"] > 2:
+            response["output"] = {"values": ""}
         case "logs":
             print("debug: decoding")
         case "prints-bytes":

@@ -16,11 +16,19 @@ _TOP = words([MODULUS - 1] * 3)
 
 
 def cases() -> Iterator[Case]:
-    for part in (_encodings, _weighted, _decodings, _sums, _shamir, _decoded_shares, _reputations):
+    for part in (
+        encodings,
+        weighted_encodings,
+        _decodings,
+        _sums,
+        _shamir,
+        _decoded_shares,
+        _reputations,
+    ):
         yield from part()
 
 
-def _encodings() -> Iterator[Case]:
+def encodings() -> Iterator[Case]:
     near = [0.49999999999999994, 0.5000000000000001, 1.4999999999999998, -2.5000000000000004]
     table: list[tuple[str, str, Sequence[float], int, int, str]] = [
         ("exact", "1", [0, 1, 0.25, 7.75], 2, 100, "scaling by anything but 2^f"),
@@ -47,7 +55,7 @@ def _encodings() -> Iterator[Case]:
         yield case(ops.ENCODE, name, rules, catches, given)
 
 
-def _weighted() -> Iterator[Case]:
+def weighted_encodings() -> Iterator[Case]:
     table: list[tuple[str, Sequence[float], int, int, str]] = [
         ("equal", [1.5, -2.5, 70_000], 60_000, 60_000, "multiplying by the weight itself"),
         ("clip-first", [100_000, -100_000], 1, 2, "scaling before clamping"),

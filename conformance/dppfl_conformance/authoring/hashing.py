@@ -16,7 +16,7 @@ REJECTING_KEY = (14114).to_bytes(32, "big")
 """Word 58224 of its first lane is 0xffffffff."""
 
 _PRIME = 2**255 - 19
-_ORDER_EIGHT = bytes.fromhex("e0eb7a7c3b41b8ae1656e3faf19fc46ada098deb9c32b1fd866205165f49b800")
+ORDER_EIGHT = bytes.fromhex("e0eb7a7c3b41b8ae1656e3faf19fc46ada098deb9c32b1fd866205165f49b800")
 _OTHER_ORDER_EIGHT = bytes.fromhex(
     "5f9c95bca3508c24b1d0b1559c83ef5b04445cc4581c8e86d8224eddd09f1157"
 )
@@ -25,7 +25,7 @@ _OTHER_ORDER_EIGHT = bytes.fromhex(
 def cases() -> Iterator[Case]:
     yield from _hashes()
     yield from _expansions()
-    yield from _keys()
+    yield from public_keys()
     yield from _envelopes()
 
 
@@ -94,7 +94,7 @@ def _expansions() -> Iterator[Case]:
         yield case(ops.COMMIT, f"length-{length}", rules, catches, commitment)
 
 
-def _keys() -> Iterator[Case]:
+def public_keys() -> Iterator[Case]:
     for name, private, catches in [
         ("ordinary", KEY, "deriving a key pair from the bytes, where they are the private key"),
         ("all-ones", b"\xff" * 32, "a scalar that is not clamped"),
@@ -109,7 +109,7 @@ def _keys() -> Iterator[Case]:
         ("zero", 0, "a key of small order, whose envelopes anyone can open"),
         ("one", 1, "looking only for the zero key"),
         ("minus-one", _PRIME - 1, "looking only for 0 and 1"),
-        ("order-eight", int.from_bytes(_ORDER_EIGHT, "little"), "an incomplete list of bad keys"),
+        ("order-eight", int.from_bytes(ORDER_EIGHT, "little"), "an incomplete list of bad keys"),
         ("other-order-eight", int.from_bytes(_OTHER_ORDER_EIGHT, "little"), "an incomplete list"),
         ("not-reduced", _PRIME + 9, "reducing a key that is not canonical"),
         ("top-bit", ordinary + 2**255, "ignoring the top bit, as X25519 does"),
@@ -123,7 +123,7 @@ def _envelopes() -> Iterator[Case]:
     for name, key, plaintext, rules, catches in [
         ("seed", public, noise("plaintext"), "ENVELOPE-1 ENVELOPE-2", "info passed as the AAD"),
         ("long", public, noise("plaintext", 180), "ENVELOPE-1", "a plaintext cut to one block"),
-        ("small-order-key", _ORDER_EIGHT, b"secret", "ENVELOPE-4", "sealing so that all can read"),
+        ("small-order-key", ORDER_EIGHT, b"secret", "ENVELOPE-4", "sealing so that all can read"),
     ]:
         sealing = ops.SealInput(
             purpose="escrow",

@@ -1,5 +1,6 @@
 """Every generated file of the source tree."""
 
+import gzip
 import json
 import re
 from pathlib import Path
@@ -13,12 +14,29 @@ from dppfl_conformance.authoring import (
     rounds,
     wire,
 )
+from dppfl_conformance.authoring.depth import (
+    contract_choices,
+    contract_edges,
+    contract_histories,
+    contract_sizes,
+    lookalikes,
+    primitives,
+    role_choices,
+    role_edges,
+    role_sizes,
+    wire_form,
+)
 from dppfl_conformance.authoring.schemas import schemas
 from dppfl_conformance.authoring.transcripts import transcripts
 from dppfl_conformance.cases import to_text
+from dppfl_conformance.shipped import contents
 from dppfl_spec.operations import OPERATIONS
 
 _PACKAGE = Path("conformance/dppfl_conformance")
+_IN_DEPTH = (
+    *(primitives, wire_form, role_choices, role_edges, role_sizes, lookalikes),
+    *(contract_choices, contract_edges, contract_histories, contract_sizes),
+)
 _RULE = re.compile(r"^\*\*([A-Z]+-\d+)\.\*\* (.*?)(?=^\*\*[A-Z]+-\d|^> |^#|^<!--|\Z)", re.S | re.M)
 
 
@@ -48,3 +66,22 @@ def generated_files(root: Path) -> dict[Path, str]:
     rules = json.dumps(rules_in(root / "spec"), indent=1, ensure_ascii=False)
     files[_PACKAGE / "rules.json"] = rules + "\n"
     return files
+
+
+def files_in_depth() -> dict[Path, str]:
+    """The same for the vectors of `depth`, which take minutes to write."""
+    cases = [case for author in _IN_DEPTH for case in author.cases()]
+    return {
+        _PACKAGE / f"vectors/depth/{op}.json.gz": to_text(own, digests=True)
+        for op in OPERATIONS
+        if (own := [case for case in cases if case.op == op])
+    }
+
+
+def write_generated_files(root: Path) -> None:
+    """A file that is right stays as it is, since zlib's versions pack the same text differently."""
+    for path, text in (generated_files(root) | files_in_depth()).items():
+        target, data = root / path, text.encode()
+        if not target.exists() or contents(target) != data:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from dppfl_conformance.authoring.common import started
 from dppfl_conformance.cases import Case
-from dppfl_conformance.playing.tampering import edited, flips, sets, shifts, silent
+from dppfl_conformance.playing.tampering import edited, flips, sets, shifts, silent, unfinished
 from dppfl_conformance.playing.task import PlayedTask
 from dppfl_spec import (
     Abandon,
@@ -20,11 +20,11 @@ from dppfl_spec import (
     Status,
 )
 
-Script: TypeAlias = Callable[[str, Profile], PlayedTask]
+Scenario: TypeAlias = Callable[[str, Profile], PlayedTask]
 
 
 def cases() -> Iterator[Case]:
-    scripts: list[tuple[Script, str]] = [
+    scripts: list[tuple[Scenario, str]] = [
         (_scored, "a wrong sum, or reputations that are wrong or do not reach grouping"),
         (_dropouts, "keeping the partner of a client that left"),
         (_declined, "blaming a client that declined, or counting its chunks"),
@@ -82,7 +82,7 @@ def _dropouts(name: str, profile: Profile) -> PlayedTask:
     task.note("w_max from the roster, or no record of who missed JOIN")
     task.turn({6: silent, 5: silent})
     task.note("keeping part of a group, or naming the wrong cause")
-    task.turn({0: lambda party, outgoing: outgoing[:-1]})
+    task.turn({0: unfinished})
     task.note("keeping the partner of a client whose upload is incomplete")
     _ends(task, Outcome.APPLIED, "summing an upload from outside U")
     return task

@@ -127,7 +127,7 @@ def _transcript(task: PlayedTask) -> Transcript:
             receipt=result.receipt,
             header=result.state.round if result.state else None,
         )
-        for step, result in zip(task.steps, task.results, strict=True)
+        for step, result in zip(task.script.steps, task.script.results, strict=True)
     ]
     return Transcript(
         name=config.name,

@@ -12,9 +12,9 @@ from dppfl_spec.operations.wire import show_message
 from dppfl_spec.v1.messages import MESSAGES
 
 _A, _B = noise("a"), noise("b")
-_CONFIG = small_config("größe 🌱", weights=(1, 2, 60_000, 2**32 - 1), reputation_alpha=2**39 + 1)
+CONFIG = small_config("größe 🌱", weights=(1, 2, 60_000, 2**32 - 1), reputation_alpha=2**39 + 1)
 _FIELDS: dict[str, object] = {
-    "config": _CONFIG,
+    "config": CONFIG,
     "credentials": (_A, _B),
     "task": noise("task"),
     "round": 0x01020304,
@@ -35,7 +35,7 @@ _FIELDS: dict[str, object] = {
 }
 
 
-def _sample(kind: type[Message], **fields: object) -> Message:
+def sample_message(kind: type[Message], **fields: object) -> Message:
     return kind.model_validate({name: _FIELDS[name] for name in kind.model_fields} | fields)
 
 
@@ -46,13 +46,23 @@ def cases() -> Iterator[Case]:
 
 def _messages() -> Iterator[Case]:
     table = [
-        (kind.__name__, _sample(kind), "WIRE-4 WIRE-1 WIRE-3", "a wrong kind, order or width")
+        (
+            kind.__name__,
+            sample_message(kind),
+            "WIRE-4 WIRE-1 WIRE-3",
+            "a wrong kind, order or width",
+        )
         for kind in MESSAGES
     ]
     marked = small_config("\ufeffe\u0301\0", Profile.SUMMED)
     table += [
-        ("empty-list", _sample(spec.Verdict, named=()), "WIRE-3", "an empty list left out"),
-        ("raw-text", _sample(spec.Create, config=marked), "WIRE-2", "text trimmed or normalised"),
+        ("empty-list", sample_message(spec.Verdict, named=()), "WIRE-3", "an empty list left out"),
+        (
+            "raw-text",
+            sample_message(spec.Create, config=marked),
+            "WIRE-2",
+            "text trimmed or normalised",
+        ),
     ]
     for name, message, rules, catches in table:
         yield case(ops.SERIALIZE, name, rules, catches, show_message(message))
@@ -60,14 +70,14 @@ def _messages() -> Iterator[Case]:
 
 
 def _malformed() -> Iterator[Case]:
-    end, create = serialize(_sample(spec.End)), serialize(_sample(spec.Create))
-    verdict = serialize(_sample(spec.Verdict, named=()))
-    opened = serialize(_sample(spec.Open, to_members=(b"",)))
+    end, create = serialize(sample_message(spec.End)), serialize(sample_message(spec.Create))
+    verdict = serialize(sample_message(spec.Verdict, named=()))
+    opened = serialize(sample_message(spec.Open, to_members=(b"",)))
     room = constants.MAX_MESSAGE_BYTES - len(opened)
-    largest = serialize(_sample(spec.Open, to_members=(bytes(room),)))
-    too_large = serialize(_sample(spec.Open, to_members=(bytes(room + 1),)))
-    profile = 7 + len(_CONFIG.name.encode())
-    invalid = create.replace(_CONFIG.to_bytes(), _config_bytes(threshold=0))
+    largest = serialize(sample_message(spec.Open, to_members=(bytes(room),)))
+    too_large = serialize(sample_message(spec.Open, to_members=(bytes(room + 1),)))
+    profile = 7 + len(CONFIG.name.encode())
+    invalid = create.replace(CONFIG.to_bytes(), config_bytes(threshold=0))
     for name, data, rules, catches in [
         ("empty", b"", "WIRE-5", "reading past the end"),
         ("version-alone", b"\x02", "WIRE-5", "checking the version before the length"),
@@ -104,12 +114,12 @@ def _vectors() -> Iterator[Case]:
         yield case(ops.PARSE_VECTOR, name, "WIRE-6", catches, ops.Serialized(data=data))
 
 
-def _config_bytes(**fields: object) -> bytes:
-    return _CONFIG.model_copy(update=fields).to_bytes()
+def config_bytes(**fields: object) -> bytes:
+    return CONFIG.model_copy(update=fields).to_bytes()
 
 
 def _config(name: str, rules: str, catches: str, valid: bool, /, **fields: object) -> Case:
-    made = case(ops.CONFIG, name, rules, catches, ops.Serialized(data=_config_bytes(**fields)))
+    made = case(ops.CONFIG, name, rules, catches, ops.Serialized(data=config_bytes(**fields)))
     assert (made.error is None) == valid, name
     return made
 
@@ -138,7 +148,7 @@ def _configs() -> Iterator[Case]:
     counts = ["validation_size", "reputation_interval", "max_failed_rounds"]
     largest = dict.fromkeys(counts, 2**32 - 1) | {"weights": (2**32 - 1,) * 4}
     yield _config("largest-integers", "CONFIG-2", "signed integers", True, **largest)
-    trailing = ops.Serialized(data=_config_bytes() + b"\x00")
+    trailing = ops.Serialized(data=config_bytes() + b"\x00")
     yield case(ops.CONFIG, "trailing-byte", "WIRE-5", "ignoring trailing bytes", trailing)
 
 

@@ -2,9 +2,7 @@
 
 import json
 
-from pydantic import JsonValue
-
-from dppfl_conformance.abbreviations import digest_of, is_digest
+from dppfl_conformance.abbreviations import holds_digest, with_digests_filled
 from dppfl_conformance.cases import Case
 from dppfl_conformance.comparison.differences import Difference, brief, first_difference
 from dppfl_conformance.comparison.envelopes import compare_role, compare_seal
@@ -52,9 +50,10 @@ def _as_if_sent(value: JsonObject) -> JsonObject:
 def compare_output(case: Case, output: JsonObject) -> Failure | None:
     if case.output is None:
         return _wrong_kind(case, f"output {brief(output)}")
+    expected = _written_out(case, case.output, output)
     if case.op in _SPECIAL:
-        return _SPECIAL[case.op](case, case.output, output)
-    difference = first_difference(_written_out(case, case.output, output), output)
+        return _SPECIAL[case.op](case, expected, output)
+    difference = first_difference(expected, output)
     return failure(case, difference, *case.rules) if difference else None
 
 
@@ -63,11 +62,13 @@ def _wrong_kind(case: Case, actual: str) -> Failure:
     return failure(case, Difference((), expected, actual[:1000]), *case.rules)
 
 
-def _written_out(case: Case, expected: JsonObject, actual: JsonObject) -> JsonValue:
+def _written_out(case: Case, expected: JsonObject, actual: JsonObject) -> JsonObject:
     """The right output without digests. Only a mismatch needs the slow import of the reference."""
-    digests = [key for key, value in expected.items() if is_digest(value)]
-    if all(expected[key] == digest_of(str(actual.get(key))) for key in digests):
-        return expected | {key: actual[key] for key in digests}
+    if not holds_digest(expected):
+        return expected
+    filled = with_digests_filled(expected, actual)
+    if isinstance(filled, dict) and not holds_digest(filled):
+        return filled
     from dppfl_reference.adapter import adapter
 
     return adapter.call(case.op, case.input)

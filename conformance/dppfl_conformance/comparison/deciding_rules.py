@@ -1,6 +1,6 @@
-"""Which rules decide the contract's answer to a message."""
+"""Which rules decide the contract's answer to a message, and what a role sends."""
 
-from dppfl_spec import Code, Control, Phase, Refusal, Round, Submission, parse
+from dppfl_spec import Code, Control, Phase, Profile, Refusal, Round, Submission, parse
 
 _OF_KIND = {
     "Create": "TASK-1",
@@ -41,6 +41,13 @@ _OF_PHASE = {
     Phase.VERIFY: "ROUND-6",
     Phase.RELEASE: "ROUND-9",
 }
+_OF_CLIENT = {
+    Phase.JOIN: "CLIENT-2",
+    Phase.DEAL: "CLIENT-3",
+    Phase.UPLOAD: "CLIENT-4",
+    Phase.OPEN: "PAPER-4",
+}
+_OF_MEMBER = {Phase.RECOVER: "PAPER-5", Phase.VERIFY: "MEMBER-2", Phase.RELEASE: "MEMBER-3"}
 
 
 def rule_of_answer(data: bytes, error: str | None) -> str:
@@ -60,3 +67,11 @@ def rules_of_advance(before: Round, after: Round) -> tuple[str, ...]:
     aborted = ("ROUND-7",) if after.aborts != before.aborts else ()
     ended = ("TASK-4",) if after.phase is Phase.DONE else ()
     return _OF_PHASE[before.phase], *aborted, *ended
+
+
+def rules_of_role(role: str, profile: Profile, phase: Phase) -> tuple[str, ...]:
+    if role == "client":
+        return (_OF_CLIENT.get(phase, "CLIENT-1"),)
+    checking = "PAPER-6" if profile is Profile.PAPER else "SUMMED-3"
+    is_checking = phase in (Phase.VERIFY, Phase.RELEASE)
+    return _OF_MEMBER.get(phase, "MEMBER-1"), *([checking] if is_checking else [])

@@ -12,6 +12,7 @@ Location: TypeAlias = tuple[str | int, ...]
 
 _HEX = re.compile(r"[0-9a-f]*")
 _VECTORS = {"vector", "payload", "aggregate", "secret", "shares"}
+_SHORT_LIST = 12
 _FLOATS = {"values", "error_bound"}
 
 
@@ -49,11 +50,23 @@ def first_difference(
     if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
         pairs = enumerate(zip(expected, actual, strict=True))
         return next(filter(None, (first_difference(*p, (*location, n)) for n, p in pairs)), None)
+    if isinstance(expected, list) and isinstance(actual, list) and len(expected) > _SHORT_LIST:
+        return _in_long_lists(expected, actual, location)
     if type(expected) is type(actual) and expected == actual:
         return None
     if isinstance(expected, str) and isinstance(actual, str) and _is_hex(expected):
         return _in_bytes(expected, actual, location)
     return Difference(location, brief(expected), brief(actual))
+
+
+def _in_long_lists(
+    expected: list[JsonValue], actual: list[JsonValue], location: Location
+) -> Difference:
+    """Lists of different lengths, shown from where they part."""
+    differing = (n for n, pair in enumerate(map(first_difference, expected, actual)) if pair)
+    start = next(differing, min(len(expected), len(actual)))
+    right, given = (f"{brief(items[start:], 120)} of {len(items)}" for items in (expected, actual))
+    return Difference(location, right, given, f"from item {start}")
 
 
 def _is_hex(text: str) -> bool:

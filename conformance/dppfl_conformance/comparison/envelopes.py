@@ -1,6 +1,7 @@
 """Judging outputs that hold envelopes, which are compared by what they open to."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import TypeAlias
 
 from pydantic import JsonValue
@@ -88,7 +89,9 @@ def compare_role(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -
 
 
 def _kinds(messages: Sequence[Message]) -> str:
-    return ", ".join(type(message).__name__ for message in messages[:20]) or "no message"
+    runs = ((kind.__name__, len(list(alike))) for kind, alike in groupby(messages, type))
+    named = (name if count == 1 else f"{count} of {name}" for name, count in runs)
+    return ", ".join(named) or "no message"
 
 
 def _rules_of_field(given: ops.MemberInput, difference: Difference) -> list[str]:

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pydantic import JsonValue
+from pydantic_core import to_json
 
 from dppfl_conformance.cases import Case
 from dppfl_conformance.comparison.deciding_rules import rule_of_answer
 from dppfl_conformance.comparison.differences import Difference, brief, first_difference
 from dppfl_conformance.failures import Failure, failure
-from dppfl_spec import Code, Refusal, parse
+from dppfl_spec import Code, Create, Refusal, parse
 from dppfl_spec import operations as ops
 from dppfl_spec.operations.lines import dump, load
 
+_CREATE = bytes([Create.KIND])
 _RULE_OF_FIELD = {"reputations": "REP-3", "failed_in_a_row": "TASK-4", "aggregate": "ROUND-8"}
 
 
 def compare_script(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
+    if to_json(expected) == to_json(actual):
+        return None
     script, right = load(ops.ContractInput, case.input), load(ops.ContractOutput, expected).results
     given = actual.get("results")
     if not isinstance(given, list) or len(given) != len(right):
@@ -28,6 +32,8 @@ def compare_script(case: Case, expected: ops.JsonObject, actual: ops.JsonObject)
             difference, rules = found
             if _finds_slot_taken(given[number]) and _was_refused(step, script, right[:number]):
                 rules = ["TX-6", *rules]
+            if not result.error and _has_several_indices(step, script):
+                rules = [*rules, "TX-2"]
             place = f"step {number} ({title(step)})"
             located = replace(difference, location=(place, *difference.location))
             shorter = _cut(case, script, right, number + 1)
@@ -77,6 +83,13 @@ def _was_refused(
         if (other.sender, other.message[:2]) == (step.sender, step.message[:2])
     ]
     return bool(errors) and all(errors)
+
+
+def _has_several_indices(step: ops.Step, script: ops.ContractInput) -> bool:
+    """Whether several tasks may each know this sender by an index of their own."""
+    credential = script.credentials[step.sender]
+    creations = {other.message for other in script.steps if other.message[1:2] == _CREATE}
+    return sum(credential in creation for creation in creations) > 1
 
 
 def _answer(error: JsonValue) -> str:

@@ -81,7 +81,7 @@ class Network:
         self._send(*self._pending(choice))
 
     def repeat(self, choice: int, other: int) -> None:
-        step = self.task.steps[-1 - choice % len(self.task.steps)]
+        step = self.task.script.steps[-1 - choice % len(self.task.script.steps)]
         self.task.send(step.sender, step.message, step.payload)
 
     def impersonate(self, choice: int, other: int) -> None:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.strategies import DrawFn
 
 from dppfl_conformance.comparison.answers import answer_and_check, check
+from dppfl_conformance.comparison.deciding_rules import rules_of_role
 from dppfl_conformance.comparison.envelopes import sent_in
 from dppfl_conformance.failures import Failure
 from dppfl_conformance.generated.values import configs, updates
@@ -24,8 +25,6 @@ _MISHAPS: dict[Phase, Sequence[Tampering]] = {
     Phase.VERIFY: [silent],
     Phase.RELEASE: [silent, shifts()],
 }
-_CLIENT_RULES = {Phase.JOIN: "CLIENT-2", Phase.DEAL: "CLIENT-3", Phase.UPLOAD: "CLIENT-4"}
-_MEMBER_RULES = {Phase.JOIN: "MEMBER-1", Phase.VERIFY: "MEMBER-2", Phase.RELEASE: "MEMBER-3"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,8 @@ def play(
                 continue
             role = "client" if index in config.clients else "member"
             if role in roles and index not in plan.left_to_the_reference:
-                case = task.role_case(index, name, "", *_rules(role, config, round.phase))
+                rules = rules_of_role(role, config.profile, round.phase)
+                case = task.role_case(index, name, "", *rules)
                 output, failure = answer_and_check(implementation, case)
                 if failure:
                     return failure
@@ -88,11 +88,3 @@ def play(
         if any(task.send(config.coordinator, message).error for message in task.closing()):
             break  # RELEASE has no quorum, and never will.
     return check(implementation, task.contract_case(name, "")) if "contract" in roles else None
-
-
-def _rules(role: str, config: Config, phase: Phase) -> list[str]:
-    if role == "client":
-        return [_CLIENT_RULES.get(phase, "PAPER-4")]
-    checking = "PAPER-6" if config.profile is Profile.PAPER else "SUMMED-3"
-    is_checking = phase in (Phase.VERIFY, Phase.RELEASE)
-    return [_MEMBER_RULES.get(phase, "PAPER-5"), *([checking] if is_checking else [])]

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from dppfl_conformance.samples import words
 from dppfl_reference import Party
-from dppfl_spec import MODULUS, Outgoing, chunk_digest, parse_elements
+from dppfl_spec import MODULUS, Decline, Outgoing, chunk_digest, parse_elements
 
 Tampering: TypeAlias = Callable[[Party, Sequence[Outgoing]], Sequence[Outgoing]]
 
@@ -43,6 +43,15 @@ def flips(field: str, *positions: int) -> Tampering:
     return tamper
 
 
+def swaps(field: str, first: int, second: int) -> Tampering:
+    def tamper(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:
+        items = list(getattr(outgoing[0].message, field))
+        items[first], items[second] = items[second], items[first]
+        return [edited(outgoing[0], **{field: tuple(items)})]
+
+    return tamper
+
+
 def reseals(purpose: str, member: int, plaintext: bytes) -> Tampering:
     """Send one member an envelope that opens, with other contents."""
 
@@ -55,13 +64,33 @@ def reseals(purpose: str, member: int, plaintext: bytes) -> Tampering:
     return tamper
 
 
-def shifts(by: int = 1, chunk: int = 0) -> Tampering:
-    """Add to the last element of one chunk, and send a manifest that matches."""
+def unfinished(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:
+    """A vector's chunks without their manifest."""
+    return outgoing[:-1]
+
+
+def declines(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:
+    """The chunks of an upload, and then a `Decline`."""
+    return [*outgoing[:-1], Outgoing(Decline(**party.address))]
+
+
+def together(*tamperings: Tampering) -> Tampering:
+    def tamper(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:
+        for each in tamperings:
+            outgoing = each(party, outgoing)
+        return outgoing
+
+    return tamper
+
+
+def shifts(by: int = 1, chunk: int = 0, element: int = -1) -> Tampering:
+    """Add to one element of one chunk, and send a manifest that matches."""
 
     def tamper(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:
         *chunks, last = outgoing
-        *others, element = parse_elements(chunks[chunk].payload).tolist()
-        chunks[chunk] = with_payload(chunks[chunk], words([*others, (element + by) % MODULUS]))
+        elements = parse_elements(chunks[chunk].payload).tolist()
+        elements[element] = (elements[element] + by) % MODULUS
+        chunks[chunk] = with_payload(chunks[chunk], words(elements))
         return [*chunks, edited(last, manifest=tuple(chunk_digest(c.payload) for c in chunks))]
 
     return tamper

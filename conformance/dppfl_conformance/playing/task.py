@@ -1,4 +1,4 @@
-"""A small task played on the reference, from which cases are taken."""
+"""A task played on the reference, from which cases are taken."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
@@ -6,12 +6,12 @@ from typing import TypedDict
 import numpy as np
 
 from dppfl_conformance import samples
-from dppfl_conformance.cases import Case, Note
-from dppfl_conformance.comparison.deciding_rules import rule_of_answer, rules_of_advance
+from dppfl_conformance.cases import Case
+from dppfl_conformance.comparison.deciding_rules import rule_of_answer
+from dppfl_conformance.playing.script import Script
 from dppfl_conformance.playing.tampering import Tampering
 from dppfl_conformance.reference_answers import case_of
-from dppfl_reference import ClientInput, Contract, Party, TaskState, client_step, member_step
-from dppfl_reference.v1.operations import attempt, observe
+from dppfl_reference import Board, ClientInput, Party, TaskState, client_step, member_step
 from dppfl_spec import (
     Advance,
     Close,
@@ -25,11 +25,12 @@ from dppfl_spec import (
     Phase,
     Round,
     Sum,
-    Transaction,
     serialize,
 )
 from dppfl_spec import operations as ops
-from dppfl_spec.operations.lines import dump
+
+_MOST_KEYS = 12
+"""A case holds the keys of all its clients up to this many, to tell whose envelope is whose."""
 
 
 class Position(TypedDict):
@@ -38,29 +39,42 @@ class Position(TypedDict):
     step: int
 
 
-class PlayedTask:
-    """Records every transaction with the reference's answer, as a script for `contract`."""
+class _Updates(dict[int, list[float]]):
+    """Made when first asked for, since most clients of a large task never upload."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, length: int) -> None:
+        self._length = length
+
+    def __missing__(self, client: int) -> list[float]:
+        return self.setdefault(client, samples.reals(f"update {client}", self._length, 2))
+
+
+class PlayedTask:
+    """Plays every party of one task. Several may write to one `script`, and share credentials.
+
+    The last of the `credentials` is a stranger's, who is not on the roster.
+    """
+
+    def __init__(
+        self, config: Config, script: Script | None = None, credentials: Sequence[bytes] = ()
+    ) -> None:
         self.config = config
         self.id = config.task_id
         self.stranger = len(config.parties)
-        self.credentials = tuple(samples.noise(f"credential {n}") for n in range(self.stranger + 1))
-        self.contract = Contract()
-        self.steps: list[ops.Step] = []
-        self.results: list[ops.StepResult] = []
-        self.notes: dict[int, Note] = {}
+        own = (samples.noise(f"credential {n}") for n in range(self.stranger + 1))
+        self.credentials = tuple(credentials or own)
+        self.script = script or Script(self.id)
+        self.script.enrol(self.credentials)
         self.model_digest = config.initial_model_digest
-        self.updates = {
-            client: samples.reals(f"update {client}", config.parameters, 2)
-            for client in config.clients
-        }
+        self.updates: dict[int, list[float]] = _Updates(config.parameters)
         self.correct = {c: (7 * c + 3) % (config.validation_size + 1) for c in config.clients}
         self.willingness: dict[int, dict[int, int]] = {}
+        self.seeds: dict[int, bytes] = {}
+        self._board: tuple[int, Board] = 0, {}
 
     @property
     def state(self) -> TaskState:
-        return self.contract.tasks[self.id]
+        return self.script.contract.tasks[self.id]
 
     @property
     def round(self) -> Round:
@@ -72,8 +86,11 @@ class PlayedTask:
 
     def party(self, index: int) -> Party:
         # One seed for all attempts: only the context then keeps their secrets apart.
-        seed = samples.noise(f"seed {index}")
-        return Party(self.config, self.round, self.state.board(self.round), index, seed)
+        seed = self.seeds.get(index) or samples.noise(f"seed {index}")
+        accepted = len(self.state.messages)
+        if self._board[0] != accepted:
+            self._board = accepted, self.state.board(self.round)
+        return Party(self.config, self.round, self._board[1], index, seed)
 
     def honest(self, index: int) -> list[Outgoing]:
         if index in self.config.members:
@@ -85,29 +102,13 @@ class PlayedTask:
     def send(
         self, sender: int, sent: Outgoing | Message | bytes, payload: bytes = b""
     ) -> ops.StepResult:
-        """Record one step. The state is read after every refusal and most changes."""
         if isinstance(sent, Outgoing):
             payload, sent = sent.payload, sent.message
         data = sent if isinstance(sent, bytes) else serialize(sent)
-        before = observe(self.contract, self.id)
-        result = attempt(self.contract, Transaction(self.credentials[sender], data, payload))
-        after = observe(self.contract, self.id)
-        moved = (before.task, before.round) != (after.task, after.round)
-        read = result.error is not None or (moved and not isinstance(sent, Close))
-        self.steps.append(ops.Step(sender=sender, message=data, payload=payload, read=read))
-        self.results.append(result.model_copy(update={"state": after if read else None}))
-        if before.round and after.round and before.round.step < after.round.step:
-            self.note("", *rules_of_advance(before.round, after.round))
-        return result
+        return self.script.send(self.credentials[sender], data, payload)
 
     def note(self, catches: str, *rules: str) -> None:
-        """Say what the last step tests. Its rules come before any that it already had."""
-        step = len(self.steps) - 1
-        known = self.notes[step].rules if step in self.notes else ()
-        if not rules and not known:
-            rules = (rule_of_answer(self.steps[step].message, self.results[step].error),)
-        rules = tuple(dict.fromkeys((*rules, *known)))
-        self.notes[step] = Note(step=step, rules=rules, catches=catches)
+        self.script.note(catches, *rules)
 
     def accept(self, sender: int, sent: Outgoing | Message, catches: str = "", *rules: str) -> None:
         result = self.send(sender, sent)
@@ -120,7 +121,7 @@ class PlayedTask:
     ) -> None:
         result = self.send(sender, sent)
         assert result.error is code, f"{catches}: the reference answered {result.error}"
-        self.note(catches, rule_of_answer(self.steps[-1].message, code), *rules)
+        self.note(catches, rule_of_answer(self.script.steps[-1].message, code), *rules)
 
     def creation(self) -> Create:
         return Create(config=self.config, credentials=self.credentials[: self.stranger])
@@ -135,13 +136,16 @@ class PlayedTask:
 
     def start(self, invited: Sequence[int] | None = None) -> None:
         """Open the next round, creating the task first if need be."""
-        if self.id not in self.contract.tasks:
+        if self.id not in self.script.contract.tasks:
             self.accept(self.config.operator, self.creation())
         self.accept(self.config.coordinator, self.opening(invited))
 
-    def speak(self, index: int, tampering: Tampering | None = None) -> None:
+    def speech(self, index: int, tampering: Tampering | None = None) -> Sequence[Outgoing]:
         outgoing = self.honest(index)
-        for item in tampering(self.party(index), outgoing) if tampering and outgoing else outgoing:
+        return tampering(self.party(index), outgoing) if tampering and outgoing else outgoing
+
+    def speak(self, index: int, tampering: Tampering | None = None) -> None:
+        for item in self.speech(index, tampering):
             self.accept(index, item)
 
     def closing(self) -> list[Control]:
@@ -156,8 +160,10 @@ class PlayedTask:
 
     def turn(self, tampering: Mapping[int, Tampering] | None = None) -> None:
         """Everyone who is still due speaks, and the round moves on."""
-        for index in self.round.expected:
-            self.speak(index, (tampering or {}).get(index))
+        spoken = {n: self.speech(n, (tampering or {}).get(n)) for n in self.round.expected}
+        for index, outgoing in spoken.items():
+            for item in outgoing:
+                self.accept(index, item)
         self.move_on()
 
     def until(self, phase: Phase) -> None:
@@ -165,21 +171,12 @@ class PlayedTask:
             self.turn()
 
     def contract_case(self, name: str, catches: str, *rules: str) -> Case:
-        # A case always ends on a read, so that no change goes unseen.
-        steps = [*self.steps[:-1], self.steps[-1].model_copy(update={"read": True})]
-        last = self.results[-1].model_copy(update={"state": observe(self.contract, self.id)})
-        noted = (rule for note in self.notes.values() if note.catches for rule in note.rules)
-        script = ops.ContractInput(task=self.id, credentials=self.credentials, steps=tuple(steps))
-        return Case(
-            name=f"contract/{name}",
-            op="contract",
-            profile=self.config.profile,
-            rules=tuple(dict.fromkeys((*rules, *noted))),
-            catches=catches,
-            input=dump(script),
-            output=dump(ops.ContractOutput(results=(*self.results[:-1], last))),
-            notes=tuple(self.notes.values()),
-        )
+        return self.script.case(name, self.config.profile, catches, *rules)
+
+    def skip_to_round(self, number: int) -> None:
+        """For the roles alone, which see one header: no script leads to this state."""
+        self.accept(self.config.operator, self.creation())
+        self.state.task = self.state.task.model_copy(update={"rounds": number - 1})
 
     def role_case(self, index: int, name: str, catches: str, *rules: str) -> Case:
         """What one party should send now."""
@@ -197,7 +194,10 @@ class PlayedTask:
                 willingness=self.willingness.get(index, {}),
             )
         seals = party.round.phase in (Phase.DEAL, Phase.OPEN, Phase.RECOVER)
-        readers = (*party.round.included, *party.round.members) if seals else ()
+        included = party.round.included
+        if len(included) > _MOST_KEYS:
+            included = next((group for group in party.round.groups if index in group), ())
+        readers = (*included, *party.round.members) if seals else ()
         keys = {other: self.party(other).secret("attempt key") for other in readers}
         operation = ops.CLIENT if index in self.config.clients else ops.MEMBER
         return case_of(operation, given, name, rules, catches, keys)

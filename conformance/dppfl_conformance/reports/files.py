@@ -38,8 +38,10 @@ def as_json(report: Report, replays: Mapping[str, str], settings: Settings) -> s
         "adapter": report.hello and report.hello.model_dump(mode="json"),
         "budget": settings.budget,
         "seed": settings.seed,
+        "repeat": settings.repeat,
         "counts": {verdict: len(report.having(verdict)) for verdict in Verdict},
         "problems": [{"problem": p.verdict, "stderr": p.stderr} for p in report.problems],
+        "warnings": report.warnings,
         "not_covered": {
             "operations": report.operations_not_offered,
             "profiles": report.profiles_not_offered,
@@ -89,6 +91,7 @@ def as_markdown(report: Report, replays: Mapping[str, str]) -> str:
         _verbatim(text.conclusion(report)),
         "\n".join(["| Level | Checks |", "|---|---|", *rows]),
         *(_verbatim(text.describe_problem(problem)) for problem in report.problems),
+        *(_verbatim(f"WARNING {text.printable(warning)}") for warning in report.warnings),
     ]
     for result in text.most_telling(report):
         assert result.failure is not None

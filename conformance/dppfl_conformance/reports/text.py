@@ -131,5 +131,6 @@ def as_text(report: Report, replays: Mapping[str, str]) -> str:
     parts.append("\n".join(f"{lv:<11} {counts(report, lv)}" for lv in Level if counts(report, lv)))
     wrapped = (textwrap.fill(f"{k}: {v}", 100, break_on_hyphens=False) for k, v in gaps(report))
     parts.append("\n".join(wrapped))
+    parts.append("\n".join(f"WARNING {printable(warning)}" for warning in report.warnings))
     parts += [f"PROBLEM {describe_problem(problem)}" for problem in report.problems]
     return "\n\n".join(filter(None, [*parts, conclusion(report)])) + "\n"

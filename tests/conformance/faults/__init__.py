@@ -1,3 +1,3 @@
-from tests.conformance.faults import primitives, roles
+from tests.conformance.faults import in_depth, primitives, roles
 
-FAULTS = [*primitives.FAULTS, *roles.FAULTS]
+FAULTS = [*primitives.FAULTS, *roles.FAULTS, *in_depth.FAULTS]

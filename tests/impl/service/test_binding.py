@@ -26,8 +26,8 @@ from tests.impl.deployment.threads import LONG, background, until
 from tests.impl.service.serving import SmallTask, metric, request, serving, token_of
 
 
-def test_the_service_passes_every_contract_vector_and_the_audit(tmp_path):
-    cases = list(vectors("contract"))
+def test_the_service_passes_the_small_contract_vectors_and_the_audit(tmp_path):
+    cases = [case for case in vectors("contract") if case.name.count("/") == 2]
     count = max(len(case.input["credentials"]) for case in cases)
     keys = [Ed25519PrivateKey.generate() for _ in range(count)]
     credentials = list(map(credential_of, keys))

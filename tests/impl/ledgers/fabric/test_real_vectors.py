@@ -34,9 +34,18 @@ def adapter_on(ledger):
     return adapter
 
 
+def is_affordable(case):
+    """Each step waits for a block, and each credential needs a certificate."""
+    return len(case.input["steps"]) <= 300 and len(case.input["credentials"]) <= 40
+
+
 @pytest.mark.parametrize("profile", Profile)
-def test_the_chaincode_passes_every_contract_vector(network, profile, record_property):  # noqa: F811
-    cases = [case for case in vectors("contract") if (case.profile or Profile.PAPER) == profile]
+def test_the_chaincode_passes_the_contract_vectors(network, profile, record_property):  # noqa: F811
+    cases = [
+        case
+        for case in vectors("contract")
+        if (case.profile or Profile.PAPER) == profile and is_affordable(case)
+    ]
     identities = max(len(case.input["credentials"]) for case in cases)
     # Each case has tasks of its own, so the cases can share blocks.
     with network.ledger(identities) as ledger, ThreadPoolExecutor(len(cases)) as pool:
