@@ -1,13 +1,16 @@
 """The chapter on transport, against the module that states it in Python."""
 
 import io
+import json
 import re
 from urllib.parse import parse_qs
 
+import jsonschema
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 import chapters
+from chapters.openapi import openapi
 from dppfl_spec import Code, Refusal, hash_fields
 from dppfl_spec import transport as t
 
@@ -103,3 +106,21 @@ def test_a_snapshot_is_read_up_to_its_end():
     items = [t.BlockItem(body=b"b"), t.ValueItem(key="k", height=1, value=b"v")]
     stream = io.BytesIO(b"".join(map(t.frame, [*items, t.EndItem(), *items])))
     assert list(t.items_of(stream.read)) == items
+
+
+def test_the_openapi_file_is_what_the_code_gives_and_fits_the_documents():
+    text = (chapters.FOLDER / "openapi.json").read_text(encoding="utf-8")
+    assert text == openapi(), "run `make generated`"
+    document = json.loads(text)
+    for route in t.ROUTES:
+        named = {
+            p["name"] for p in document["paths"][route.template][route.method.lower()]["parameters"]
+        }
+        assert named == {*route.query, *re.findall(r"{(\w+)}", route.template)}
+    for sample in (
+        t.Description(protocols=(1,), challenge=bytes(32)),
+        t.Accepted(duplicate=False, changes=bytes(32)),
+        t.Problem.of(Refusal(Code.CONFLICT)),
+    ):
+        schema = document["components"]["schemas"][type(sample).__name__]
+        jsonschema.validate(json.loads(sample.to_json()), schema)

@@ -13,6 +13,7 @@ import typer.main
 
 import dppfl.cli.main
 import dppfl_conformance.cli
+from dppfl_spec import transport
 from dppfl_spec.operations import OPERATIONS, Operation
 from dppfl_spec.operations.lines import Hello, Request, Response
 
@@ -157,9 +158,18 @@ def adapter_lines():
         yield from json_lines(f"{name} output", operation.output)
 
 
+def http_lines():
+    for route in transport.ROUTES:
+        yield f"http {route.method} {route.template}"
+        yield from (f"http {route.method} {route.template} ?{name}" for name in route.query)
+    for kind in (transport.Description, transport.Accepted, transport.Problem):
+        yield from (f"http {kind.__name__}.{member}" for member in kind.model_fields)
+    yield from (f"http {code} = {status}" for code, status in transport.STATUSES.items())
+
+
 def surface():
     apps = {"dppfl": dppfl.cli.main.build_app(), "dppfl-conformance": dppfl_conformance.cli.app}
-    lines = {*python_lines(), *adapter_lines()}
+    lines = {*python_lines(), *adapter_lines(), *http_lines()}
     for name, app in apps.items():
         lines.update(command_lines(name, typer.main.get_command(app)))
     return lines

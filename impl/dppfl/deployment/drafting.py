@@ -149,6 +149,8 @@ def _roster(wishes: Wishes) -> tuple[dict[Role, list[str]], list[str]]:
             raise InputError(
                 f"{len(enrolled)} parties enrolled as {role}, but there are to be {count}"
             )
+        if role is Role.CLIENT and count < 2:
+            raise InputError("a task needs at least two clients: enrol more, or give --clients")
         for number in range(len(enrolled) + 1, count + 1):
             folders.append(name := f"{role}-{number}" if role in asked else str(role))
             enrolled.append(f'{{ name = "{name}", credential_file = "{name}/credential.txt" }}')

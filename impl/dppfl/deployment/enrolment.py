@@ -56,27 +56,35 @@ class Enrolment:
 
 
 def enrolments_in(entry: str, flag: str) -> list[Enrolment]:
-    """From one line, or from a file of them, which may have blank lines and # comments."""
+    """From one line, or from a file of them."""
     if _START.match(entry.strip()):
         return [Enrolment.parse(entry, flag)]
-    lines = enumerate(read_text(Path(entry)).splitlines(), 1)
+    return [Enrolment.parse(line, where) for line, where in _lines_of(entry)]
+
+
+def credentials_in(entry: str, flag: str) -> list[bytes]:
+    """From its digits or an enrolment, or from a file with either on each line."""
+    # Unlike pathlib's, this takes a name that is too long for no file.
+    if os.path.isfile(entry):  # noqa: PTH113
+        return [_credential(line, where) for line, where in _lines_of(entry)]
+    if not _START.match(entry.strip()):
+        flag = f"{flag} {entry[:80]!r} is no file and no enrolment, so it"
+    return [_credential(entry, flag)]
+
+
+def _credential(text: str, where: str) -> bytes:
+    if _START.match(text.strip()):
+        return Enrolment.parse(text, where).credential
+    return parse_hex(text, where)
+
+
+def _lines_of(file: str) -> list[tuple[str, str]]:
+    """Each line but the blank ones and # comments, with the words that say where it is."""
     found = [
-        Enrolment.parse(line, f"line {number} of {entry}")
-        for number, line in lines
+        (line, f"line {number} of {file}")
+        for number, line in enumerate(read_text(Path(file)).splitlines(), 1)
         if line.strip() and not line.strip().startswith("#")
     ]
     if not found:
-        raise InputError(f"{entry} holds no enrolment")
+        raise InputError(f"{file} holds no enrolment")
     return found
-
-
-def credential_in(entry: str, flag: str) -> bytes:
-    """From its digits or an enrolment, or from a file that holds either."""
-    # Unlike pathlib's, this takes a name that is too long for no file.
-    if os.path.isfile(entry):  # noqa: PTH113
-        entry, flag = read_text(Path(entry)), f"the text of {entry}"
-    elif not _START.match(entry.strip()):
-        flag = f"{flag} {entry[:80]!r} is no file and no enrolment, so it"
-    if _START.match(entry.strip()):
-        return Enrolment.parse(entry, flag).credential
-    return parse_hex(entry, flag)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from dppfl.audit.replay import Audit, AuditedTask
     from dppfl.audit.run_folder import RunAudit, Unchecked
 
+_SAME_HISTORY = "that it showed each party this same history"
+
 
 def audit(
     path: Annotated[
@@ -31,6 +33,7 @@ def audit(
 ) -> None:
     """Replay a ledger through the reference contract, and check a run's files against it."""
     from dppfl.audit.run_folder import audit_ledger, audit_run
+    from dppfl.ledgers.http.url import is_url
     from dppfl.runs.folder import RunFolder
 
     try:
@@ -44,6 +47,8 @@ def audit(
             block = getattr(error, "block", None)
             print(json.dumps({"ok": False, "block": block, "error": str(error)}))
         raise
+    if is_url(path):
+        unchecked = {path.strip(): [*unchecked[found.name], _SAME_HISTORY]}
     tasks = (run.task,) if run else ledger.tasks
     if as_json:
         print(json.dumps(_as_fields(ledger, tasks, run) | {"unchecked": unchecked}))

@@ -13,7 +13,7 @@ from dppfl.errors import InputError, require_extra
 
 log = logging.getLogger("dppfl")
 
-_WHO = "a credential, a file that holds one, or `anyone`. Give the flag once for each."
+_WHO = "a credential, an enrolment, a file of them, or `anyone`. Repeat it."
 
 
 def register(app: typer.Typer) -> None:
@@ -73,11 +73,12 @@ def serve(
 
 
 def _named(entries: list[str], flag: str) -> Container[bytes | None]:
-    from dppfl.deployment.enrolment import credential_in
+    from dppfl.deployment.enrolment import credentials_in
     from dppfl.service.access import Anyone
 
-    named = {credential_in(entry, flag) for entry in entries if entry.strip() != "anyone"}
-    return Anyone() if "anyone" in map(str.strip, entries) else named
+    listed = [entry for entry in entries if entry.strip() != "anyone"]
+    named = {credential for entry in listed for credential in credentials_in(entry, flag)}
+    return named if listed == entries else Anyone()
 
 
 def _counted(named: Container[bytes | None]) -> object:

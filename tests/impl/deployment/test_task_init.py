@@ -1,0 +1,120 @@
+"""`dppfl task enrol` and `dppfl task init`."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from dppfl.deployment.taskfile import config_of, credentials_of, read_task_file
+from tests.impl.deployment.commands import dppfl, dppfl_json, error_of
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+FILE = Path("task.toml")
+OWN_MODEL = f'[initial_model]\nparameters = 5\ndigest = "{"0" * 64}"\n'
+KEY = "ab" * 32
+ADA = f"dppfl1:client:ada:{KEY}"
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def enrol(folder, *flags):
+    return dppfl_json("task", "enrol", folder, *flags)["enrolment"]
+
+
+def init(*flags):
+    dppfl_json("task", "init", *flags)
+    FILE.write_text(FILE.read_text(encoding="utf-8") + OWN_MODEL, encoding="utf-8")
+    task = read_task_file(FILE)
+    return task, config_of(task, FILE)
+
+
+def test_the_commands_that_it_prints_create_the_task():
+    Path("my trial").mkdir()
+    model = "--model", "mlp", "--input-shape", "(1, 8, 8)", "--classes", 10
+    code, printed, _ = dppfl("task", "init", "my trial/task.toml", *model)
+    assert (code, "3 clients and 4 members, and can spare 1" in printed) == (0, True)
+    for line in re.findall(r"^  dppfl (.*)", printed, re.M):
+        command, _, target = line.partition(" >> ")
+        code, output, log = dppfl(*shlex.split(command))
+        assert (code, log) == (0, "")
+        for name in shlex.split(target):
+            Path(name).write_text(Path(name).read_text() + output)
+    assert dppfl_json("task", "inspect", "my trial/task.toml")["status"] == "READY"
+
+
+@pytest.mark.parametrize(
+    ("profile", "members", "threshold"),
+    [("summed", 4, 2), ("summed", 5, 3), ("summed", 7, 3), ("paper", 3, 2), ("paper", 4, 3)],
+)
+def test_the_committee_can_spare_a_member_and_says_how_many(profile, members, threshold):
+    _, config = init("--profile", profile, "--members", members)
+    assert (config.committee_size, config.threshold) == (members, threshold)
+    assert config.quorum < members
+    assert f"Any {config.quorum} of these {members} finish" in FILE.read_text()
+
+
+def test_a_threshold_that_is_given_stands():
+    assert init("--members", 3, "--threshold", 2)[1].quorum == 3
+    assert "can spare none" in FILE.read_text()
+
+
+def test_enrolments_become_the_roster_and_any_name_stays_text():
+    name = 'St. Mary\'s "Süd": 100% \\ {x} #1 🏥'
+    lines = [enrol("ada", "--name", name, "--weight", 500), enrol("ben"), enrol("cai")]
+    assert all(re.fullmatch(r"[\w:%.~-]+", line, re.ASCII) for line in lines)
+    assert enrol("ben") == lines[1]
+    saved = "\r\n".join(["\ufeff# The clients", "", *(f" {line} " for line in lines * 2)])
+    Path("lines.txt").write_bytes(saved.encode())
+    task, config = init("--party", "lines.txt", "--party", enrol("hub", "--role", "coordinator"))
+    assert ([client.name for client in task.clients], config.weights) == (
+        [name, "ben", "cai"],
+        (500, 1, 1),
+    )
+    assert dppfl("task", "keys", *(f"member-{n}" for n in range(1, 5)), "operator")[0] == 0
+    held = [Path(folder, "credential.txt").read_text().strip() for folder in ("ada", "hub")]
+    assert [credentials_of(task, FILE)[party].hex() for party in (0, config.coordinator)] == held
+
+
+def test_an_enrolment_of_version_1_is_read():
+    task, _ = init("--clients", 3, "--party", FIXTURES / "v2/enrolment.txt")
+    ada = task.clients[0]
+    assert (ada.name, ada.weight, ada.credential.hex()) == ("Zoë", 12, KEY)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--members 3", "cannot both spare a member"),
+        ("--members 8", "the number of members"),
+        ("--threshold 9", "threshold"),
+        ("--model mlp", "together"),
+        ("--model mlp --classes 2 --input-shape big", "like 1,8,8"),
+        ("--model mlp --classes 0 --input-shape 4", "classes"),
+        ("--ledger ledger.example.org:8470", "a URL that starts with http"),
+        ("--ledger-ca cert.pem", "only for a ledger whose URL is https"),
+        ("--name a\x1bb", "cannot be printed"),
+        ("--party absent.txt", "cannot read absent.txt"),
+        (f"--party {ADA[:-1]}", "not a whole line"),
+        (f"--party {ADA.replace('1', '2')}", "upgrade dppfl"),
+        (f"--party {ADA.replace('ada', 'a%0Ab')}", "printable"),
+        (f"--party dppfl1:member:ada:5:{KEY}", "only a client has a weight"),
+        (f"--party {ADA}", "at least two clients"),
+        (f"--party {ADA} --party {ADA.replace('ada', 'ben')}", "the same key"),
+        (f"--party {ADA} --party {ADA.replace('ab', 'cd')}", "2 parties are called 'ada'"),
+        (f"--party dppfl1:operator:a:{KEY} --party dppfl1:operator:b:{'0' * 64}", "2 parties"),
+    ],
+)
+def test_a_wrong_wish_is_named_and_writes_nothing(flags, words):
+    assert words in error_of(2, "task", "init", *flags.split())
+    assert list(Path().iterdir()) == []
+
+
+def test_nothing_is_overwritten_and_a_wrong_enrolment_makes_no_key():
+    FILE.write_text("mine")
+    assert "must be a new file" in error_of(2, "task", "init")
+    assert "weight" in error_of(2, "task", "enrol", "ada", "--weight", 0)
+    assert (FILE.read_text(), list(Path().iterdir())) == ("mine", [FILE])
