@@ -65,6 +65,25 @@ def type_in(script, home):
         return printed_by(shell)
 
 
+def type_here(script):
+    """dppfl's commands in this process, which spares their imports."""
+    for line in script.replace("\\\n", "").splitlines():
+        command, *target = re.split(" >>? ", line)
+        code, printed, log = dppfl(*shlex.split(command)[1:])
+        assert code == 0, log
+        for name in target:
+            with Path(name).open("a", encoding="utf-8") as file:
+                file.write(printed)
+
+
+def without_the_serve_extra(folder):
+    """A line for the shell, after which that extra's packages cannot be imported."""
+    folder.mkdir()
+    for name in ("starlette", "uvicorn", "prometheus_client"):
+        (folder / f"{name}.py").write_text("raise ModuleNotFoundError(__name__)")
+    return f"export PYTHONPATH={shlex.quote(str(folder))}${{PYTHONPATH:+:$PYTHONPATH}}\n"
+
+
 def kill_after(number, service, shell, task_file, folder=None):
     """Kills the service once that round has begun, and starts it again."""
 
@@ -130,7 +149,8 @@ def test_a_site_joins_a_running_service_with_three_commands_and_rides_out_a_kill
     digits = load_digits()
     np.savez(site / "data.npz", x=digits.images[:, None] / 16, y=digits.target)
 
-    type_in(own_line + certifying.replace("ledger.example.org", "localhost"), office)
+    type_here(own_line)
+    type_in(certifying.replace("ledger.example.org", "localhost"), office)
     flags = shlex.split(serving.replace("\\\n", "").replace("0.0.0.0", "127.0.0.1"))[3:]
     with closing(ServiceProcess(office / "ledger", *flags)) as service:
         roles = {"ben": "client", "cai": "client", "hub": "coordinator"}
@@ -138,7 +158,7 @@ def test_a_site_joins_a_running_service_with_three_commands_and_rides_out_a_kill
         lines = [dppfl("task", "enrol", name, "--role", role)[1] for name, role in roles.items()]
         (office / "parties.txt").write_text(type_in(enrolling, site) + "".join(lines))
         here = "ledger.example.org:8470", f"localhost:{service.url.port}"
-        type_in(creating.replace(*here), office)
+        type_here(creating.replace(*here))
         for name in ("task.toml", "initial.safetensors", "cert.pem"):
             shutil.copy(office / name, site)
 
@@ -150,7 +170,7 @@ def test_a_site_joins_a_running_service_with_three_commands_and_rides_out_a_kill
             "client": lambda file, folder: client(file, folder, "digits"),
         }
         others = [background(play[roles[name]], Path("task.toml"), Path(name)) for name in roles]
-        with typing(training, site) as shell:
+        with typing(without_the_serve_extra(tmp_path / "absent") + training, site) as shell:
             kill_after(2, service, shell, Path("task.toml"), Path("admin"))
             assert "ada: 5 of 5 rounds applied" in printed_by(shell)
         for other in others:
@@ -159,8 +179,7 @@ def test_a_site_joins_a_running_service_with_three_commands_and_rides_out_a_kill
         assert (len(models), len(set(models))) == (4, 1)
 
         backing_up, restoring = blocks(SERVICE, "Backup and restore")
-        for line in (checking.replace(*here) + backing_up).splitlines():
-            assert dppfl(*shlex.split(line)[1:])[0] == 0
+        type_here(checking.replace(*here) + backing_up)
     type_in(restoring.splitlines()[0], office)
     assert dppfl_json("audit", "restored/ledger.db")["tasks"][0]["rounds"] == 5
 
