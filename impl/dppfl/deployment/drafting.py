@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dppfl.deployment import taskfile
-from dppfl.deployment.enrolment import Enrolment
+from dppfl.deployment.enrolment import Enrolment, is_printable
 from dppfl.errors import InputError
 from dppfl_spec import Config, Role
 
@@ -189,7 +189,7 @@ def _text(wishes: Wishes, tables: dict[Role, list[str]], threshold: int, quorum:
 
 def _toml(text: str) -> str:
     """JSON's string is TOML's too, once what cannot be printed is ruled out."""
-    if not text.isprintable():
+    if not is_printable(text):
         raise InputError(f"{text!r} holds a character that cannot be printed")
     return json.dumps(text, ensure_ascii=False)
 

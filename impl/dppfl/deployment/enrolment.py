@@ -8,7 +8,7 @@ from typing import Self
 from urllib.parse import quote, unquote
 
 from dppfl.deployment.taskfile import normal_name, parse_hex, read_text
-from dppfl.errors import InputError
+from dppfl.errors import InputError, printable
 from dppfl_spec import Role
 
 VERSION = 1
@@ -19,6 +19,12 @@ _LINE = re.compile(
 _MAX_NAME = 100
 
 
+def is_printable(text: str) -> bool:
+    """Unlike `str.isprintable`, this takes the joiners and spaces that some scripts need."""
+    # A surrogate is a byte of an argument that was not in the locale's encoding.
+    return printable(text) == text and not re.search(r"[\ud800-\udfff]", text)
+
+
 @dataclass(frozen=True)
 class Enrolment:
     role: Role
@@ -27,7 +33,7 @@ class Enrolment:
     weight: int | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.name) <= _MAX_NAME or not self.name.isprintable():
+        if not 0 < len(self.name) <= _MAX_NAME or not is_printable(self.name):
             raise InputError(f"a party's name is 1 to {_MAX_NAME} printable characters")
         if self.weight is not None and not (self.role is Role.CLIENT and 0 < self.weight < 2**32):
             raise InputError(f"only a client has a weight, which is from 1 to {2**32 - 1}")
@@ -45,7 +51,7 @@ class Enrolment:
         if not (found := _LINE.fullmatch(line.strip())):
             raise InputError(
                 f"{where} is not a whole line from `dppfl task enrol`, "
-                f"which is like dppfl{VERSION}:ROLE:NAME:CREDENTIAL"
+                f"which is like dppfl{VERSION}:ROLE:NAME:CREDENTIAL, with nothing around it"
             )
         role, name, weight, credential = found.groups()
         try:
@@ -57,23 +63,27 @@ class Enrolment:
 
 def enrolments_in(entry: str, flag: str) -> list[Enrolment]:
     """From one line, or from a file of them."""
-    if _START.match(entry.strip()):
+    if _START.search(entry) and not _is_file(entry):
         return [Enrolment.parse(entry, flag)]
     return [Enrolment.parse(line, where) for line, where in _lines_of(entry)]
 
 
 def credentials_in(entry: str, flag: str) -> list[bytes]:
     """From its digits or an enrolment, or from a file with either on each line."""
-    # Unlike pathlib's, this takes a name that is too long for no file.
-    if os.path.isfile(entry):  # noqa: PTH113
+    if _is_file(entry):
         return [_credential(line, where) for line, where in _lines_of(entry)]
-    if not _START.match(entry.strip()):
+    if not _START.search(entry):
         flag = f"{flag} {entry[:80]!r} is no file and no enrolment, so it"
     return [_credential(entry, flag)]
 
 
+def _is_file(entry: str) -> bool:
+    # Unlike pathlib's, this takes a name that is too long for no file.
+    return os.path.isfile(entry)  # noqa: PTH113
+
+
 def _credential(text: str, where: str) -> bytes:
-    if _START.match(text.strip()):
+    if _START.search(text):
         return Enrolment.parse(text, where).credential
     return parse_hex(text, where)
 

@@ -16,6 +16,7 @@ _SHORTEST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 1.0
 _LONGEST_DELAY_S = 2.0
 _EAGER_TURNS = 8
+_TRIES_A_WARNING = 60
 
 _Result = TypeVar("_Result")
 
@@ -61,6 +62,7 @@ class PatientLedger:
 
     def insist(self, call: Callable[[], _Result]) -> _Result:
         deadline = time.monotonic() + self._patience
+        tries = 0
         while True:
             try:
                 result = call()
@@ -71,5 +73,7 @@ class PatientLedger:
                 VITALS.retries += 1
                 if time.monotonic() >= deadline:
                     raise
-                log.warning("the ledger is away, trying again: %s", error)
+                if tries % _TRIES_A_WARNING == 0:
+                    log.warning("the ledger is away, trying again: %s", error)
+                tries += 1
                 time.sleep(_LONGEST_PAUSE_S)

@@ -63,7 +63,7 @@ def test_a_threshold_that_is_given_stands():
 
 
 def test_enrolments_become_the_roster_and_any_name_stays_text():
-    name = 'St. Mary\'s "Süd": 100% \\ {x} #1 🏥'
+    name = 'St. Mary\'s "Süd": 100% \\ {x} #1\u3000\U0001f469\u200d\u2695'
     lines = [enrol("ada", "--name", name, "--weight", 500), enrol("ben"), enrol("cai")]
     assert all(re.fullmatch(r"[\w:%.~-]+", line, re.ASCII) for line in lines)
     assert enrol("ben") == lines[1]
@@ -97,8 +97,11 @@ def test_an_enrolment_of_version_1_is_read():
         ("--ledger ledger.example.org:8470", "a URL that starts with http"),
         ("--ledger-ca cert.pem", "only for a ledger whose URL is https"),
         ("--name a\x1bb", "cannot be printed"),
+        ("--name a\udcffb", "cannot be printed"),
         ("--party absent.txt", "cannot read absent.txt"),
         (f"--party {ADA[:-1]}", "not a whole line"),
+        (f"--party `{ADA}`", "with nothing around it"),
+        (f"--party {ADA.replace('ada', 'a%E2%80%AEb')}", "printable"),
         (f"--party {ADA.replace('1', '2')}", "upgrade dppfl"),
         (f"--party {ADA.replace('ada', 'a%0Ab')}", "printable"),
         (f"--party dppfl1:member:ada:5:{KEY}", "only a client has a weight"),
@@ -117,4 +120,16 @@ def test_nothing_is_overwritten_and_a_wrong_enrolment_makes_no_key():
     FILE.write_text("mine")
     assert "must be a new file" in error_of(2, "task", "init")
     assert "weight" in error_of(2, "task", "enrol", "ada", "--weight", 0)
+    assert "printable" in error_of(2, "task", "enrol", "ada", "--name", "a\udcffb")
     assert (FILE.read_text(), list(Path().iterdir())) == ("mine", [FILE])
+
+
+def test_an_enrolment_replaces_a_lost_key():
+    init()
+    folders = [line.split("/")[0] for line in re.findall(r'_file = "(.*?)"', FILE.read_text())]
+    dppfl_json("task", "keys", *folders)
+    dppfl_json("task", "create", FILE, "--folder", "operator")
+    rebind = "task", "rebind", FILE, "--folder", "operator", "--party", "client-1", "--credential"
+    Path("two.txt").write_text(f"{ADA}\n{KEY}\n")
+    assert "must hold one credential" in error_of(2, *rebind, "two.txt")
+    assert dppfl_json(*rebind, ADA)["credentials"]["client-1"] == KEY

@@ -3,6 +3,7 @@
 import logging
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -78,3 +79,11 @@ def test_the_flag_serves_a_party_and_no_other_command(tmp_path):
     assert (code, "/metrics are on port" in log) == (0, True)
     assert "PORT or HOST:PORT" in error_of(2, "--metrics", "99999", *member)
     assert "is for client" in error_of(2, "--metrics", "0", "task", "inspect", site.file)
+
+
+def test_a_long_outage_does_not_fill_a_partys_log(monkeypatch, caplog):
+    monkeypatch.setattr(waiting, "_LONGEST_PAUSE_S", 0)
+    call = Mock(side_effect=[LedgerAway] * 100 + ["back"])
+    with caplog.at_level(logging.INFO, "dppfl"):
+        assert waiting.PatientLedger(None, patience=600).insist(call) == "back"
+    assert caplog.text.count("is away") == 2

@@ -11,6 +11,7 @@ import typer
 
 from dppfl.cli import party_options as options
 from dppfl.cli.task_setup import enrol, init, keys
+from dppfl.errors import InputError
 
 if TYPE_CHECKING:
     from dppfl.deployment.operator import Operator
@@ -87,15 +88,19 @@ def resume(
 def rebind(
     task_file: options.TaskFile,
     party: Annotated[str, typer.Option(help="The party's name in the task file.")],
-    credential: Annotated[str, typer.Option(help="Its new credential, in hexadecimal.")],
+    credential: Annotated[
+        str, typer.Option(help="Its new credential or enrolment, or a file that holds one.")
+    ],
     folder: options.OperatorFolder = None,
     connection: options.Connection = None,
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, replace a party's key or certificate."""
-    from dppfl.deployment.taskfile import parse_hex
+    from dppfl.deployment.enrolment import credentials_in
 
-    new = parse_hex(credential, "--credential")
+    new, *others = credentials_in(credential, "--credential")
+    if others:
+        raise InputError(f"{credential} must hold one credential, and holds {len(others) + 1}")
     _operate(task_file, folder, connection, as_json, lambda link: link.rebind(party, new))
 
 
