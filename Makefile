@@ -4,11 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 RUN := PYTHONPATH=spec:impl $(BIN)/python
 
-<<<<<<< HEAD
-.PHONY: demo test test-lowest test-fabric compatibility lint proofs generated fuzz experiments bench bench-limits bench-service test-service gpu-check
-=======
-.PHONY: demo test test-lowest test-fabric test-slow mutants compatibility lint proofs generated fuzz experiments bench bench-limits gpu-check
->>>>>>> d20166e (wip5)
+.PHONY: demo test test-lowest test-fabric test-slow mutants compatibility lint proofs generated fuzz experiments bench bench-limits bench-service test-service gpu-check
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -32,18 +28,16 @@ test-lowest:
 	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt --editable '.[train,fabric,serve,dev]'
 	$(LOWEST)/bin/pytest $(TESTS)
 
-<<<<<<< HEAD
 # The manual's task for 120 rounds, with and without TLS, while the service is killed three times.
 test-service: .venv/installed
 	DPPFL_SERVICE_ROUNDS=120 $(BIN)/pytest tests/impl/service/test_manual.py -k killed -s
-=======
+
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow
 
 MUTANTS ?=
 mutants: .venv/installed
 	PYTHONPATH=conformance $(BIN)/python -m mutants $(MUTANTS)
->>>>>>> d20166e (wip5)
 
 # Flower holds several of our dependencies at older versions, so it lies in a layer over .venv.
 SITE := -c 'import site; print(site.getsitepackages()[0])'
