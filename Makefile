@@ -30,7 +30,7 @@ test-lowest:
 
 # The manual's task for 120 rounds, with and without TLS, while the service is killed three times.
 test-service: .venv/installed
-	DPPFL_SERVICE_ROUNDS=120 $(BIN)/pytest tests/impl/service/test_manual.py -k killed -s
+	$(BIN)/pytest -m slow tests/impl/service -s
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow

@@ -25,9 +25,13 @@ from dppfl_spec import transport as t
 from tests.impl.deployment.threads import LONG, background, until
 from tests.impl.service.serving import SmallTask, metric, request, serving, token_of
 
+# Between them, these send every kind of message.
+SAMPLE = "paper/(creating|recovered)|summed/(rebinding|too-few|declined|in-order|range)"
 
-def test_the_service_passes_the_small_contract_vectors_and_the_audit(tmp_path):
-    cases = [case for case in vectors("contract") if case.name.count("/") == 2]
+
+@pytest.mark.parametrize("names", [SAMPLE, pytest.param("[^/]+/[^/]+", marks=pytest.mark.slow)])
+def test_the_service_passes_the_small_contract_vectors_and_the_audit(tmp_path, names):
+    cases = [case for case in vectors("contract") if re.fullmatch(f"contract/({names})", case.name)]
     count = max(len(case.input["credentials"]) for case in cases)
     keys = [Ed25519PrivateKey.generate() for _ in range(count)]
     credentials = list(map(credential_of, keys))

@@ -27,7 +27,7 @@ from tests.impl.service.serving import ServiceProcess, make_certificate
 ROOT = Path(__file__).parents[3]
 SERVICE = (ROOT / "docs/service.md").read_text(encoding="utf-8")
 DEPLOYMENT = (ROOT / "docs/deployment.md").read_text(encoding="utf-8")
-ROUNDS = int(os.environ.get("DPPFL_SERVICE_ROUNDS", 0))
+ROUNDS = 120
 
 
 def blocks(page, heading):
@@ -97,7 +97,7 @@ def kill_after(number, service, shell, task_file, folder=None):
     service.start()
 
 
-@pytest.mark.skipif(not ROUNDS, reason="takes minutes: run `make test-service`")
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_the_task_finishes_while_the_service_is_killed_three_times(tmp_path, monkeypatch, scheme):
     tls = []
