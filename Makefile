@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 RUN := PYTHONPATH=spec:impl $(BIN)/python
 
-.PHONY: demo test test-lowest test-fabric test-slow mutants compatibility lint proofs generated fuzz experiments bench bench-limits bench-service test-service gpu-check
+.PHONY: demo test test-lowest test-live test-fabric test-slow mutants compatibility lint proofs generated fuzz experiments bench bench-limits bench-service test-service gpu-check
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -55,6 +55,10 @@ test-flower: .venv-flower-apps/installed
 # It downloads DistilBERT.
 bench-lora: .venv/installed
 	$(RUN) -m benchmarks.lora_memory examples/lora.py
+
+# Every live check of our parties in every role, and every planted fault.
+test-live: .venv/installed
+	$(BIN)/pytest -m live
 
 test-fabric: .venv/installed
 	DPPFL_REQUIRE_FABRIC=1 $(BIN)/pytest -m fabric

@@ -5,8 +5,11 @@ inputs:
   command:
     description: Starts the adapter. It is split into words, with quotes, and no shell runs it.
     required: true
+  role:
+    description: client, member, coordinator or ledger, to check a live program and not an adapter.
+    default: ""
   options:
-    description: Options of `dppfl-conformance run`, split in the same way.
+    description: Options of `dppfl-conformance run` or `live`, split in the same way.
     default: ""
   working-directory:
     description: Where the adapter runs, and where relative paths start.
@@ -35,6 +38,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         DPPFL_COMMAND: ${{ inputs.command }}
+        DPPFL_ROLE: ${{ inputs.role }}
         DPPFL_OPTIONS: ${{ inputs.options }}
       run: |
         exec "$RUNNER_TEMP/dppfl/bin/python" -I -m dppfl_conformance.action

@@ -18,5 +18,7 @@ def _words(variable: str) -> list[str]:
 if __name__ == "__main__":
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
     report = ["--markdown", summary] if summary else []
-    sys.argv[1:] = ["run", *report, *_words("options"), "--", *_words("command")]
+    role = os.environ.get("DPPFL_ROLE", "").strip()
+    start = ["live", f"--role={role}"] if role else ["run"]
+    sys.argv[1:] = [*start, *report, *_words("options"), "--", *_words("command")]
     main()

@@ -2,8 +2,10 @@
 
 import json
 import os
+import shlex
 import signal
 import sys
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,14 +15,15 @@ import typer
 
 from dppfl_conformance import runner, shipped
 from dppfl_conformance.checks import Budget, Settings
-from dppfl_conformance.errors import InputError, hint
+from dppfl_conformance.errors import InputError
 from dppfl_conformance.known_failures import read_known_failures
 from dppfl_conformance.process import AdapterProcess
 from dppfl_conformance.replaying import checks_in
 from dppfl_conformance.reports import files, saving, text
-from dppfl_conformance.results import Result
-from dppfl_conformance.rules import rules
+from dppfl_conformance.results import Report, Result, Verdict
+from dppfl_conformance.rules import require_rule
 from dppfl_spec import Profile
+from dppfl_spec.live import LiveRole
 from dppfl_spec.operations import Level
 
 # Older releases of typer raise click's class and newer ones their own, and neither exports it.
@@ -43,40 +46,46 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Only = Annotated[
     list[str] | None, typer.Option(metavar="PATTERN", help="Only these: a name, prefix or glob.")
 ]
+Skip = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Not these.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**53 - 1, help="Chooses the generated cases.")]
+Profiles = Annotated[
+    list[Profile] | None, typer.Option(metavar="|".join(Profile), help="Not the other one.")
+]
+Rules = Annotated[
+    list[str] | None, typer.Option(metavar="ID", help="Only the checks of this rule.")
+]
+KnownFailures = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Checks that are expected to fail.")
+]
+FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at a failure.")]
+Junit = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write JUnit XML.")
+]
+Markdown = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a summary.")
+]
 
 
 @app.command()
 def run(
     command: Command,
     budget: Annotated[Budget, typer.Option(help="How many cases to generate.")] = Budget.QUICK,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**53 - 1, help="Chooses the generated cases.")
-    ] = 0,
+    seed: Seed = 0,
     only: Only = None,
-    skip: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Not these.")] = None,
+    skip: Skip = None,
     level: Annotated[
         list[Level] | None, typer.Option(metavar="|".join(Level), help="Only this level.")
     ] = None,
-    profile: Annotated[
-        list[Profile] | None, typer.Option(metavar="|".join(Profile), help="Not the other one.")
-    ] = None,
-    rule: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Only the checks of this rule.")
-    ] = None,
-    known_failures: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Checks that are expected to fail.")
-    ] = None,
-    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at a failure.")] = False,
+    profile: Profiles = None,
+    rule: Rules = None,
+    known_failures: KnownFailures = None,
+    fail_fast: FailFast = False,
     timeout: Timeout = 60,
     failures: Annotated[
         Path, typer.Option(metavar="DIR", file_okay=False, help="Where failed cases are saved.")
     ] = Path("conformance-failures"),
-    junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write JUnit XML.")
-    ] = None,
-    markdown: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write a summary.")
-    ] = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
     repeat: Repeat = 1,
     as_json: AsJson = False,
 ) -> int:
@@ -102,10 +111,78 @@ def run(
     try:
         replays = saving.save_failures(report, failures, command)
     finally:  # A folder that cannot be written must not cost the user the verdict.
-        shown = (
-            files.as_json(report, replays, settings) if as_json else text.as_text(report, replays)
+        _show(report, replays, settings, as_json)
+    return _conclude(report, replays, junit, markdown)
+
+
+@app.command()
+def live(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="Starts the program.")
+    ],
+    role: Annotated[LiveRole, typer.Option(help="What the program is.")],
+    budget: Annotated[
+        Budget, typer.Option(help="For a ledger, thorough adds the largest vectors.")
+    ] = Budget.QUICK,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**53 - 1, help="Chooses the tasks, keys and updates.")
+    ] = 0,
+    only: Only = None,
+    skip: Skip = None,
+    profile: Profiles = None,
+    rule: Rules = None,
+    known_failures: KnownFailures = None,
+    fail_fast: FailFast = False,
+    timeout: Annotated[
+        float, typer.Option(min=0.1, max=86_400, help="Seconds for each thing that it owes.")
+    ] = 60,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    as_json: AsJson = False,
+) -> int:
+    """Start a real party or ledger, and check it while the reference plays the rest."""
+    from dppfl_conformance.live.runner import run_live
+
+    settings = Settings(
+        budget=budget,
+        seed=seed,
+        only=only or (),
+        skip=skip or (),
+        profiles=profile or (),
+        rules=rule or (),
+    )
+    known = read_known_failures(known_failures) if known_failures else ()
+    progress = partial(_show_progress, budget)
+    report = run_live(
+        command,
+        role,
+        settings,
+        timeout=timeout,
+        known_failures=known,
+        fail_fast=fail_fast,
+        on_result=progress,
+    )
+    progress(None)
+    same = [f"--role={role}", *(f"--profile={name}" for name in settings.profiles)]
+    same += [f"--seed={seed}"] * (seed != 0) + [f"--budget={budget}"] * (budget != Budget.QUICK)
+    replays = {
+        result.name: shlex.join(
+            ["dppfl-conformance", "live", *same, f"--only={result.name}", "--", *command]
         )
-        typer.echo(shown, nl=False)
+        for result in report.having(Verdict.FAILED)
+    }
+    _show(report, replays, settings, as_json)
+    return _conclude(report, replays, junit, markdown)
+
+
+def _show(report: Report, replays: Mapping[str, str], settings: Settings, as_json: bool) -> None:
+    shown = files.as_json(report, replays, settings) if as_json else text.as_text(report, replays)
+    typer.echo(shown, nl=False)
+
+
+def _conclude(
+    report: Report, replays: Mapping[str, str], junit: Path | None, markdown: Path | None
+) -> int:
     if junit:
         saving.write_whole(junit, files.as_junit(report, replays))
     if markdown:
@@ -131,17 +208,25 @@ def replay(
     settings = Settings(budget=Budget.VECTORS, repeat=repeat)
     with AdapterProcess(command, timeout) as adapter:
         report = runner.run_checks(adapter, checks, settings)
-    typer.echo(
-        files.as_json(report, {}, settings) if as_json else text.as_text(report, {}), nl=False
-    )
+    _show(report, {}, settings, as_json)
     return 0 if report.passed else 1
 
 
 @app.command("list")
-def list_checks(only: Only = None, as_json: AsJson = False) -> None:
+def list_checks(
+    only: Only = None,
+    as_json: AsJson = False,
+    role: Annotated[LiveRole | None, typer.Option(help="Those of `live` for this role.")] = None,
+) -> None:
     """List the checks, with their rules."""
     settings = Settings(only=only or ())
-    found = {item.name: item.rules for item in runner.select(settings)}
+    if role is None:
+        checks = runner.select(settings)
+    else:
+        from dppfl_conformance.live.runner import checks_of
+
+        checks = runner.select_among(checks_of(role), settings)
+    found = {item.name: item.rules for item in checks}
     lines = (f"{name}  {' '.join(cited)}".rstrip() for name, cited in found.items())
     typer.echo(json.dumps(found) if as_json else "\n".join(lines))
 
@@ -149,8 +234,7 @@ def list_checks(only: Only = None, as_json: AsJson = False) -> None:
 @app.command()
 def explain(rule: str) -> None:
     """Print a rule, such as GROUP-3."""
-    if (found := rules().get(rule.upper())) is None:
-        raise InputError(f"no rule is called {rule!r}{hint(rule.upper(), rules())}")
+    found = require_rule(rule.upper())
     typer.echo(f"{rule.upper()} [{found.chapter}]\n{found.text}")
 
 
@@ -197,7 +281,7 @@ def main() -> None:
         if not sys.argv[1:]:
             print(error.format_message())
             sys.exit(2)
-        needs_dashes = sys.argv[1] in ("run", "replay") and "--" not in sys.argv
+        needs_dashes = sys.argv[1] in ("run", "replay", "live") and "--" not in sys.argv
         _fail(error.format_message() + needs_dashes * " (put -- before the adapter's command)", 2)
     except InputError as error:
         _fail(error, 2)

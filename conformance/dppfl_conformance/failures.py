@@ -21,6 +21,14 @@ class Failure:
     """The adapter gave no answer at all."""
 
 
+@dataclass(frozen=True)
+class LiveFailure(Failure):
+    """Of a scenario, which `case` only names."""
+
+    events: tuple[str, ...] = ()
+    """What led up to it."""
+
+
 def failure(case: Case, difference: Difference, *rules: str, catches: str = "") -> Failure:
     return Failure(
         case=case,

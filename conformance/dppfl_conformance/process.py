@@ -34,7 +34,7 @@ class AdapterProcess:
             raise InputError("an adapter needs a command, and a timeout above 0")
         self._command = tuple(command)
         self._timeout = timeout
-        self._child: _Child | None = None
+        self._child: Child | None = None
         self._hello: Hello | None = None
         self._requests = 0
 
@@ -49,7 +49,7 @@ class AdapterProcess:
 
     def hello(self) -> Hello:
         if self._child is None or self._hello is None:
-            self._child = _Child(self._command)
+            self._child = Child(self._command)
             try:
                 self._hello = read_hello(self._exchange("hello", {"version": ADAPTER_VERSION}))
             except (ValueError, Refusal, Declined) as error:
@@ -98,7 +98,7 @@ class AdapterProcess:
         return child.stop(grace) if child else ""
 
 
-class _Child:
+class Child:
     """One run of the command, in a process group of its own so that its children end with it."""
 
     def __init__(self, command: Sequence[str]) -> None:
@@ -170,15 +170,22 @@ class _Child:
             return f"it was killed by signal {-status} ({signal.strsignal(-status)})"
         return f"it exited with status {status} without answering"
 
+    def kill(self) -> None:
+        """Safe from any thread. An exchange that is under way breaks down."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def end_input(self) -> None:
+        self._stdin.close()
+
     def stop(self, grace: float) -> str:
         """End the whole group, and return the last of its standard error."""
         try:
-            self._stdin.close()
+            self.end_input()
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(grace)
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            self.kill()
         self._process.wait()
         with suppress(BlockingIOError):
             self._last_errors += os.read(self._stderr.fileno(), _READ_SIZE)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from dppfl_conformance.errors import InputError, hint
 from dppfl_spec import Record
 
 
@@ -15,5 +16,22 @@ class Rule(Record):
 
 @cache
 def rules() -> dict[str, Rule]:
-    data = (Path(__file__).parent / "rules.json").read_bytes()
+    """Those that an adapter can show."""
+    return _read("rules.json")
+
+
+@cache
+def every_rule() -> dict[str, Rule]:
+    """With those that only a live party or service can show."""
+    return rules() | _read("live/rules.json")
+
+
+def require_rule(name: str) -> Rule:
+    if name not in every_rule():
+        raise InputError(f"no rule is called {name!r}{hint(name.upper(), every_rule())}")
+    return every_rule()[name]
+
+
+def _read(file: str) -> dict[str, Rule]:
+    data = (Path(__file__).parent / file).read_bytes()
     return TypeAdapter(dict[str, Rule]).validate_json(data)

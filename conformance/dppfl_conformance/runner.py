@@ -8,7 +8,7 @@ from dppfl_conformance.checks import Budget, Check, Settings, all_checks, is_sel
 from dppfl_conformance.errors import Breakdown, InputError, hint
 from dppfl_conformance.offers import check_hello
 from dppfl_conformance.results import Report, Result, Verdict
-from dppfl_conformance.rules import rules
+from dppfl_conformance.rules import require_rule
 from dppfl_conformance.samples import Dice
 from dppfl_spec.operations import OPERATIONS, Hello, Implementation
 
@@ -29,28 +29,45 @@ def run(
 ) -> Report:
     """Run the suite. Raises `InputError` if a filter or a known failure names no check."""
     settings = settings or Settings()
-    chosen = select(settings, known_failures)
+    every = list(all_checks(settings))
+    return run_among(every, implementation, settings, known_failures, fail_fast, on_result)
+
+
+def run_among(
+    every: Sequence[Check],
+    implementation: Implementation,
+    settings: Settings,
+    known_failures: Sequence[str],
+    fail_fast: bool,
+    on_result: Callable[[Result], None],
+) -> Report:
+    chosen = select_among(every, settings, known_failures)
     report = run_checks(implementation, chosen, settings, known_failures, fail_fast, on_result)
     mended = [
         Breakdown(f"the known failure {pattern!r} now passes: remove it from the file")
         for pattern in known_failures
-        if _now_passes(pattern, report, settings.budget)
+        if _now_passes(every, pattern, report, settings.budget)
     ]
     return replace(report, problems=(*report.problems, *mended))
 
 
-def _now_passes(pattern: str, report: Report, budget: Budget) -> bool:
+def _now_passes(every: Sequence[Check], pattern: str, report: Report, budget: Budget) -> bool:
     """A check that was filtered out or never reached may be the one that still fails."""
     verdicts = {result.name: result.verdict for result in report.results}
-    named = (item.name for item in select(Settings(budget=budget, only=[pattern])))
+    named = (item.name for item in select_among(every, Settings(budget=budget, only=[pattern])))
     found = {verdicts.get(name, Verdict.NOT_RUN) for name in named}
     return found - {Verdict.NOT_OFFERED} == {Verdict.PASSED}
 
 
 def select(settings: Settings, known_failures: Sequence[str] = ()) -> list[Check]:
+    return select_among(list(all_checks(settings)), settings, known_failures)
+
+
+def select_among(
+    every: Sequence[Check], settings: Settings, known_failures: Sequence[str] = ()
+) -> list[Check]:
     if settings.repeat < 1:
         raise InputError(f"repeat is {settings.repeat}, but must be at least 1")
-    every = list(all_checks(settings))
     names = [item.name for item in every]
     for pattern in (*settings.only, *settings.skip, *known_failures):
         if not any(matches(name, pattern) for name in names):
@@ -58,8 +75,7 @@ def select(settings: Settings, known_failures: Sequence[str] = ()) -> list[Check
                 f"no check is called {pattern[:200]!r}{hint(pattern, [*names, *OPERATIONS])}"
             )
     for rule in settings.rules:
-        if rule not in rules():
-            raise InputError(f"no rule is called {rule!r}{hint(rule.upper(), rules())}")
+        require_rule(rule)
     return [item for item in every if is_selected(item, settings)]
 
 

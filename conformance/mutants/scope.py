@@ -13,6 +13,7 @@ LEFT_OUT = {
     "dppfl_reference.v1.replay": _UNREACHED,
     "dppfl_reference.v1.whole_round": _UNREACHED,
     "dppfl_spec.errors:Refusal.__str__": _UNREACHED,
+    "dppfl_spec.live": _UNREACHED,
     "dppfl_spec.operations.catalogue": _TRANSPORT,
     "dppfl_spec.operations.lines": _TRANSPORT,
     "dppfl_spec.operations.primitives": _TRANSPORT,

@@ -9,14 +9,14 @@ ACTION = (ROOT / "action.yml").read_text(encoding="utf-8")
 SCRIPTS = re.findall(r"^ +run: \|\n((?: {8}.*\n)+)", ACTION, re.M)
 
 
-def run_step(folder, command, options):
+def run_step(folder, command, options, role=""):
     """The action's last step, with this environment in place of the one that it installs."""
     (folder / "dppfl/bin").mkdir(parents=True)
     python = folder / "dppfl/bin/python"
     python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
     python.chmod(0o755)
-    inputs = {"command": command, "options": options}
-    passed = re.findall(r"(\w+): \$\{\{ inputs\.(command|options) \}\}", ACTION)
+    inputs = {"command": command, "options": options, "role": role}
+    passed = re.findall(r"(\w+): \$\{\{ inputs\.(command|options|role) \}\}", ACTION)
     runner = {"RUNNER_TEMP": folder, "GITHUB_STEP_SUMMARY": folder / "summary"}
     return shell(SCRIPTS[-1], folder, **runner, **{key: inputs[name] for key, name in passed})
 

@@ -13,7 +13,7 @@ import typer.main
 
 import dppfl.cli.main
 import dppfl_conformance.cli
-from dppfl_spec import transport
+from dppfl_spec import live, transport
 from dppfl_spec.operations import OPERATIONS, Operation
 from dppfl_spec.operations.lines import Hello, Request, Response
 
@@ -167,9 +167,17 @@ def http_lines():
     yield from (f"http {code} = {status}" for code, status in transport.STATUSES.items())
 
 
+def live_lines():
+    for kind in live.Line.__subclasses__():
+        name = f"live {kind.TYPE}" + (" answer" if kind is live.Offer else "")
+        yield name
+        for field, info in kind.model_fields.items():
+            yield f"{name}.{field}" + ("" if info.is_required() else " (optional)")
+
+
 def surface():
     apps = {"dppfl": dppfl.cli.main.build_app(), "dppfl-conformance": dppfl_conformance.cli.app}
-    lines = {*python_lines(), *adapter_lines(), *http_lines()}
+    lines = {*python_lines(), *adapter_lines(), *http_lines(), *live_lines()}
     for name, app in apps.items():
         lines.update(command_lines(name, typer.main.get_command(app)))
     return lines

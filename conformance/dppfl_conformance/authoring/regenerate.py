@@ -40,13 +40,13 @@ _IN_DEPTH = (
 _RULE = re.compile(r"^\*\*([A-Z]+-\d+)\.\*\* (.*?)(?=^\*\*[A-Z]+-\d|^> |^#|^<!--|\Z)", re.S | re.M)
 
 
-def rules_in(chapters: Path) -> dict[str, dict[str, str]]:
+def rules_in(chapters: Path, *, live: bool = False) -> dict[str, dict[str, str]]:
     """A rule runs from its id to the next rule, decision, heading or generated table."""
     return {
         rule: {"chapter": chapter.name, "text": text.strip()}
         for chapter in sorted(chapters.glob("*.md"))
-        # No adapter can show these rules.
-        if chapter.name not in ("transport.md", "live.md")
+        # No adapter can show the rules of these two.
+        if (chapter.name in ("transport.md", "live.md")) == live
         for rule, text in _RULE.findall(chapter.read_text(encoding="utf-8"))
     }
 
@@ -63,8 +63,9 @@ def generated_files(root: Path) -> dict[Path, str]:
     files[vectors / "rounds/transcripts.json"] = transcripts().model_dump_json(indent=1) + "\n"
     for name, text in schemas().items():
         files[Path("spec/schemas") / name] = text
-    rules = json.dumps(rules_in(root / "spec"), indent=1, ensure_ascii=False)
-    files[_PACKAGE / "rules.json"] = rules + "\n"
+    for name, live in [("rules.json", False), ("live/rules.json", True)]:
+        rules = json.dumps(rules_in(root / "spec", live=live), indent=1, ensure_ascii=False)
+        files[_PACKAGE / name] = rules + "\n"
     return files
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from xml.etree import ElementTree
 
 from dppfl_conformance.checks import Settings
+from dppfl_conformance.failures import LiveFailure
 from dppfl_conformance.reports import text
 from dppfl_conformance.results import Report, Result, Verdict
 from dppfl_spec import VERSION
@@ -22,6 +23,9 @@ def as_json(report: Report, replays: Mapping[str, str], settings: Settings) -> s
             "suspect": result.failure.catches,
             "stderr": result.failure.stderr,
             "replay": replays.get(result.name),
+            **(
+                {"events": result.failure.events} if isinstance(result.failure, LiveFailure) else {}
+            ),
         }
         return {
             "name": result.name,

@@ -9,9 +9,9 @@ from operator import itemgetter
 from dppfl_conformance.comparison.differences import brief
 from dppfl_conformance.comparison.scripts import title
 from dppfl_conformance.errors import Breakdown
-from dppfl_conformance.failures import Failure
+from dppfl_conformance.failures import Failure, LiveFailure
 from dppfl_conformance.results import Report, Result, Verdict
-from dppfl_conformance.rules import rules
+from dppfl_conformance.rules import every_rule
 from dppfl_spec.operations import OPERATIONS, ContractInput, Level
 from dppfl_spec.operations.lines import dump, load
 
@@ -36,14 +36,20 @@ def describe(failure: Failure, replay: str = "") -> str:
         ("expected", failure.expected),
         ("actual", failure.actual),
         ("suspect", failure.catches),
-        ("input", _input(failure)),
+        ("after", _events(failure))
+        if isinstance(failure, LiveFailure)
+        else ("input", _input(failure)),
         ("stderr", failure.stderr.strip()),
     ]
     for rule in failure.rules:
-        if rule in rules():
-            fields.append((rule, f"{rules()[rule].text} [{rules()[rule].chapter}]"))
+        if found := every_rule().get(rule):
+            fields.append((rule, f"{found.text} [{found.chapter}]"))
     fields.append(("replay", replay))
     return printable("\n".join(_field(label, text) for label, text in fields if text))
+
+
+def _events(failure: LiveFailure) -> str:
+    return "\n".join(failure.events[-_STEPS_SHOWN:])
 
 
 def _input(failure: Failure) -> str:
@@ -63,8 +69,8 @@ def _input(failure: Failure) -> str:
 
 
 def accusation(failure: Failure) -> str:
-    if failure.breakdown:
-        return "the adapter broke down"
+    if failure.breakdown and not failure.rules:
+        return f"the {'program' if isinstance(failure, LiveFailure) else 'adapter'} broke down"
     return f"breaks {' or '.join(failure.rules) or 'the adapter protocol'}"
 
 
@@ -98,7 +104,7 @@ def counts(report: Report, level: Level | None = None) -> str:
 
 def _by_family(missing: Sequence[str]) -> list[str]:
     """With "GROUP-*" in place of every rule of that family."""
-    begun = {rule.partition("-")[0] for rule in rules() if rule not in missing}
+    begun = {rule.partition("-")[0] for rule in every_rule() if rule not in missing}
     families = (rule.partition("-")[0] for rule in missing)
     names = (r if f in begun else f"{f}-*" for r, f in zip(missing, families, strict=True))
     return list(dict.fromkeys(names))

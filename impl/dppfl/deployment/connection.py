@@ -59,6 +59,12 @@ class Link:
                 f"the ledger has no task like {self.path}: either the operator has not run "
                 "`dppfl task create`, or this file's settings differ from the operator's"
             ) from None
+        # A ledger that swapped in a lower threshold, say, could open this party's update.
+        if view.config != self.config:
+            raise DppflError(
+                f"the ledger's settings for this task are not those of {self.path}, from which "
+                "its id follows: the ledger is damaged or dishonest, so take no part in it"
+            )
         # The id does not cover the roster, so anybody could have created these settings first.
         # Today's operator proves nothing, since an impostor can rebind the role to the real one.
         operator, creator = self.task.operator, view.credentials_held()[view.config.operator][0]

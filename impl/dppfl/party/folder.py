@@ -27,8 +27,13 @@ def require_private(path: Path) -> None:
 
 def make_key(folder: Path) -> Ed25519PrivateKey:
     """The folder's key, which is drawn if there is none."""
+    return keep_key(folder, Ed25519PrivateKey.generate())
+
+
+def keep_key(folder: Path, key: Ed25519PrivateKey) -> Ed25519PrivateKey:
+    """The folder's key, which is this one if there is none."""
     make_folder(folder)
-    pem = Ed25519PrivateKey.generate().private_bytes(
+    pem = key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     write_once(folder / KEY_FILE, pem)

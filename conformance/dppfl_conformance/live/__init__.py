@@ -1,0 +1,1 @@
+"""Checks of a running party or service, by the live protocol of spec/live.md."""

@@ -1,0 +1,1 @@
+"""A live client, member or coordinator, with the reference as its ledger and its peers."""

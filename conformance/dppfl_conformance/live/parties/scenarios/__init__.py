@@ -1,0 +1,1 @@
+"""What a party is put through. Each function is one check."""

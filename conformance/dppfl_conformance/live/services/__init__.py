@@ -1,0 +1,1 @@
+"""A live ledger service, with the suite as its parties."""
