@@ -150,7 +150,7 @@ def statistic_scale(statistics: Reals) -> Reals:
 def _frame_of(layout: Layout, tensors: Mapping[str, StoredTensor]) -> _Frame:
     if not layout.trained:
         raise InputError("the model has no parameter to train")
-    for name in (*layout.trained, *layout.statistics, *layout.tied.values()):
+    for name in (*layout.trained, *layout.statistics, *layout.tied, *layout.tied.values()):
         if name not in tensors:
             raise InputError(f"the model has no tensor {name}")
     spans, size = {}, 0
