@@ -24,5 +24,5 @@ class Logistic:
 
     def evaluate(self, state: dppfl.State):
         inputs, labels = self.held_out
-        accuracy = np.mean((inputs @ state["weights"] > 0) == labels)
-        return dppfl.Evaluation(examples=len(labels), metrics={"accuracy": accuracy})
+        probabilities = 1 / (1 + np.exp(-inputs @ state["weights"]))
+        return dppfl.Evaluation.of_probabilities(probabilities, labels)

@@ -15,6 +15,7 @@ from dppfl.runs.records import RoundMetrics, Summary
 from dppfl.runs.settings import Settings
 
 _LINES_IN_A_LOG = 20
+_CLASSES_ON_A_LINE = 4
 
 
 @contextmanager
@@ -96,6 +97,10 @@ def describe(summary: Summary, settings: Settings, folder: Path) -> str:
     }
     if summary.test_accuracy is None and summary.test_loss is not None:
         rows = {"Test loss": f"{summary.test_loss:.6g}"}
+    if summary.test_auc is not None:
+        rows["Test AUC"] = f"{summary.test_auc:.4f}"
+    if 0 < len(confusion := summary.test_confusion or ()) <= _CLASSES_ON_A_LINE:
+        rows["Test confusion"] = f"{list(map(list, confusion))}, a row for each true class"
     rows |= {f"Test {name} ": f"{value:.6g}" for name, value in summary.test_metrics.items()}
     rows |= {
         "Rounds": f"{summary.applied_rounds} of {summary.rounds} applied, {summary.seconds:.1f} s",

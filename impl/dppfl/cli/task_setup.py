@@ -105,6 +105,10 @@ def init(
     flower: Annotated[
         str | None, typer.Option(help="module:app or file.py:app: a Flower ClientApp.")
     ] = None,
+    evaluate_every: Annotated[
+        int | None,
+        typer.Option(min=0, help="Sites score the model after so many rounds. 0 is never."),
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, write a commented task file, and print the commands that come next."""
@@ -133,6 +137,7 @@ def init(
         classes=classes,
         app=app,
         flower=flower,
+        evaluate_every=evaluate_every or 0,
     )
     draft = draft_task(wishes, task_file)
     write_once(task_file, draft.text.encode(), mode=0o644)

@@ -48,6 +48,9 @@ class BuiltInModel:
                     f"--shard is {shard!r}, but must be like 2/6, the second of six parts"
                 )
             train = train.subset(split_iid(len(train), int(parts), seed=0)[int(part) - 1])
+            # The totals must count each example once.
+            if self._task.evaluation is not None:
+                test = test.subset(split_iid(len(test), int(parts), seed=0)[int(part) - 1])
         return ModuleLearner(self.trainer, train, self._validation_set(), test)
 
     def _validation_set(self) -> Examples | None:

@@ -69,6 +69,12 @@ _APP = """\
 {key} = {name}
 """
 
+_EVALUATION = """
+# Sites score the model on their held-out data after so many rounds, and only totals appear.
+[evaluation]
+every = {every}
+"""
+
 _NO_TRAINING = """\
 # For `dppfl client`, fill in this table, and append what `dppfl task model` prints.
 # [training]
@@ -99,6 +105,7 @@ class Wishes:
     classes: int | None
     app: str | None = None
     flower: str | None = None
+    evaluate_every: int = 0
 
 
 @dataclass(frozen=True)
@@ -167,6 +174,8 @@ def _text(wishes: Wishes, tables: dict[Role, list[str]], threshold: int, quorum:
         )
     elif name := wishes.app or wishes.flower:
         model = _APP.format(key="app" if wishes.app else "flower", name=_toml(name))
+    if wishes.evaluate_every:
+        model += _EVALUATION.format(every=wishes.evaluate_every)
     return _TEXT.format(
         version=taskfile.VERSION,
         name=_toml(wishes.name),

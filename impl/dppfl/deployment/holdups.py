@@ -52,7 +52,7 @@ def find_holdup(link: Link, view: TaskView) -> Holdup:
             f"for the operator, {link.listed([config.operator])}, to mend the cause and run "
             f"{_command(link, 'resume')}, or else {_command(link, 'end')}",
         )
-    if task.rounds >= link.task.rounds:
+    if task.rounds >= link.task.last_round:
         advice = f"every round is over; the operator may close it with {_command(link, 'end')}"
         return Holdup([config.operator], advice)
     return Holdup(
@@ -95,7 +95,7 @@ def _command(link: Link, action: str, *flags: str) -> str:
 
 def shortfall(link: Link, view: TaskView) -> str | None:
     """How the ledger's rounds differ from the task file's, for a party that has played its last."""
-    task, planned = view.task(), link.task.rounds
+    task, planned = view.task(), link.task.last_round
     if task.rounds > planned:
         return (
             f"the ledger has {task.rounds} rounds, but {link.path} stops at {planned}: "

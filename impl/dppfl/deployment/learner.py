@@ -1,16 +1,20 @@
 """The model of a task file's [training] table, as the client and the coordinator follow it."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from dppfl.deployment.agenda import Agenda
 from dppfl.deployment.client import Values
 from dppfl.deployment.holdups import unapplied
 from dppfl.deployment.initial_file import InitialFile, write_state
 from dppfl.deployment.runner import FinishedRound, Runner
 from dppfl.deployment.site import SiteFlags, opened_learner
+from dppfl.deployment.summary import Summary
+from dppfl.deployment.sums import Add, Sums
 from dppfl.deployment.taskfile import config_of, read_task_file
 from dppfl.errors import DppflError, InputError, require_extra
 from dppfl.files import write_once
@@ -18,39 +22,10 @@ from dppfl.party.step import log
 from dppfl.runs.checkpoints import disagreement, read_checkpoint, write_checkpoint
 from dppfl.runs.exchange import StateView, as_array, first_not_finite, flattened
 from dppfl.runs.learner import Learner, Turn
+from dppfl.runs.questions import Kind
 from dppfl.runs.records import FORMAT_VERSION, LEGACY_FORMAT
 
 _CATCH_UP = "delete it, and the party catches up from the ledger"
-
-
-@dataclass(frozen=True)
-class Summary:
-    party: str
-    rounds: int
-    rounds_applied: int
-    model_digest: str
-    model_file: str
-    test_accuracy: float | None
-    test_metrics: Mapping[str, float]
-    """The others, such as the loss."""
-    ledger_rounds: int
-    not_applied: dict[str, int]
-    """How many rounds applied nothing, for each reason."""
-
-    def lines(self) -> list[str]:
-        accuracy = [] if self.test_accuracy is None else [f"test accuracy {self.test_accuracy:.2%}"]
-        behind = (
-            f"the ledger has {self.ledger_rounds} rounds, and this model follows round "
-            f"{self.rounds}: raise the task file's rounds to catch up"
-        )
-        return [
-            f"{self.party}: {self.rounds_applied} of {self.rounds} rounds applied",
-            *(f"{count} not applied: {why}" for why, count in self.not_applied.items()),
-            *([behind] if self.ledger_rounds > self.rounds else []),
-            *accuracy,
-            *(f"test {name} {value:.6g}" for name, value in self.test_metrics.items()),
-            f"model {self.model_digest} is in {self.model_file}",
-        ]
 
 
 def began_as_legacy(runner: Runner, folder: Path) -> bool:
@@ -68,7 +43,8 @@ def began_as_legacy(runner: Runner, folder: Path) -> bool:
 class Follower:
     """Holds the shared state, which each round's mean moves on."""
 
-    _round = 0
+    _round = _turn = 0
+    """The round on the ledger, and its place among the rounds of training."""
     _fedavg_weight: int | None = None
     """A Flower client's public weight, which FedAvg would take from its count of examples."""
 
@@ -88,13 +64,14 @@ class Follower:
                 task, task_file, create=False, threads=threads, legacy=legacy
             )
             self.state = self._built_in.state
-        named = self._config.parameters, self._config.initial_model_digest
-        if (len(self.state.values), self.state.digest) != named:
+        self._agenda = Agenda(task)
+        if self._agenda.initial_model(self.state, task_file) != task.initial_model:
+            tables = ", with its sums," * bool(self._agenda.parts)
             linear = f"rounds ({task.rounds}), which the linear schedule fixes for good, "
             raise InputError(
                 f"{linear * (file.settings.schedule == 'linear')}{file.training.initial_file} and "
-                f"[training] do not give the [initial_model] of {task_file}: undo any change to "
-                "them, or get both files from the operator again"
+                f"[training]{tables} do not give the [initial_model] of {task_file}: undo any "
+                "change to them, or get both files from the operator again"
             )
 
     @contextmanager
@@ -106,18 +83,24 @@ class Follower:
                 self._fedavg_weight = self._task.clients[index].weight
             with opened_learner(self._task, self._path, flags, index, name) as learner:
                 learner.join(self.state)
-                yield learner
+                yield self._able_to_evaluate(learner)
         elif flags.dataset is None:
             raise InputError(f"{self._path} names a model, so the client needs --dataset or --app")
         else:
             own = self._built_in.learner(flags.dataset, flags.data_dir, flags.shard)
             own.check(StateView(self.state))
-            yield own
+            yield self._able_to_evaluate(own)
+
+    def _able_to_evaluate(self, learner: Learner) -> Learner:
+        sheet = self._agenda.sheet
+        if sheet is not None and (found := learner.evaluate(StateView(self.state))):
+            sheet.check(found)
+        return learner
 
     def update(self, learner: Learner, name: str) -> tuple[Values, int] | None:
         number, state = self._round, self.state
         scored_on = self._config.validation_size if self._config.is_scored(number) else None
-        turn = Turn(round=number, seed=secrets.randbits(63), is_scored=scored_on is not None)
+        turn = Turn(round=self._turn, seed=secrets.randbits(63), is_scored=scored_on is not None)
         found = flattened(learner.update(StateView(state), turn), state, scored_on, name)
         if found is None:
             log.warning("round %d: sitting out: the learner made no update", number)
@@ -132,13 +115,17 @@ class Follower:
         if tensor := first_not_finite(found.vector, state):
             log.warning("round %d: sitting out: %s is not finite", number, tensor)
             return None
-        return as_array(found.vector), found.correct
+        vector = as_array(found.vector)
+        if spare := self._config.parameters - len(vector):
+            vector = np.concatenate([vector, np.zeros(spare)], dtype=np.float64)
+        return vector, found.correct
 
     def follow(
         self,
         runner: Runner,
         folder: Path,
         play: Callable[[int, bytes], FinishedRound],
+        add: Add,
         learner: Learner | None,
     ) -> Summary:
         """Play each round after the checkpoint, and write the final model."""
@@ -152,12 +139,16 @@ class Follower:
                 f"{checkpoint} is not of this ledger's history: {why}. The ledger was recreated or "
                 f"restored, or its peer lags. To follow it as it now is, {_CATCH_UP}"
             )
+        sums = Sums(self._agenda, view, learner, add)
+        for number in range(1, behind + 1) if self._agenda.parts else ():
+            sums.recall(number)
         number = behind
         for number in runner.rounds(behind + 1):
-            self._round = number
-            mean = play(number, self.state.digest).mean
-            if mean is not None:
-                self.state = self.state.apply(mean)
+            self._round, self._turn = number, number - sums.rounds
+            if (kind := sums.kind(number, self.state)) is not Kind.TRAINING:
+                sums.play(number, kind, self.state)
+            elif (mean := play(number, self.state.digest).mean) is not None:
+                self.state = self.state.apply(mean[: len(self.state.values)])
             write_checkpoint(checkpoint, number, self.state)
         if number and not self.state.steps:
             raise DppflError(f"none of the {number} rounds was applied: see `dppfl task inspect`")
@@ -165,6 +156,16 @@ class Follower:
         export(self.state, model_file)
         tested = None if learner is None else learner.evaluate(StateView(self.state))
         metrics = dict(tested.metrics if tested else {})
-        accuracy, digest = metrics.pop("accuracy", None), self.state.digest.hex()
-        ours = runner.name, number, self.state.steps, digest, str(model_file), accuracy, metrics
-        return Summary(*ours, view.task().rounds, unapplied(view, number))
+        return Summary(
+            party=runner.name,
+            rounds=number - sums.rounds,
+            rounds_applied=self.state.steps,
+            model_digest=self.state.digest.hex(),
+            model_file=str(model_file),
+            test_accuracy=metrics.pop("accuracy", None),
+            test_metrics=metrics,
+            ledger_rounds=view.task().rounds,
+            not_applied=unapplied(view, number),
+            last_round=number,
+            evaluation=sums.evaluation,
+        )

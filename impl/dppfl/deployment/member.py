@@ -13,7 +13,7 @@ class MemberRunner(Speaker):
 
     def rounds(self, start: int | None = None) -> Iterator[int]:
         """With nothing to catch up on, a member starts at the latest round."""
-        latest = min(self._view.task().rounds, self._link.task.rounds)
+        latest = min(self._view.task().rounds, self._link.task.last_round)
         return super().rounds(max(latest, 1) if start is None else start)
 
     def play(self, number: int) -> Outcome:

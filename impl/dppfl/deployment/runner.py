@@ -110,7 +110,7 @@ class Runner:
         opened = self._view.task().rounds
         if not 1 <= start <= opened + 1:
             raise InputError(f"cannot start at round {start}: the ledger has {opened} rounds")
-        for number in range(start, self._link.task.rounds + 1):
+        for number in range(start, self._link.task.last_round + 1):
             if not self._wait_for(number):
                 break
             yield number

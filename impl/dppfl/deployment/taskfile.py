@@ -24,6 +24,7 @@ from pydantic import (
 from dppfl.errors import InputError
 from dppfl.ledgers import LEDGERS
 from dppfl.ledgers.http.url import Url, is_url
+from dppfl.runs.scores import CONFUSION, HISTOGRAMS, MOST_CLASSES
 from dppfl.runs.settings import REGRESSION_RATE, LossName, Settings
 from dppfl_spec import Config, Profile, Refusal
 
@@ -173,6 +174,24 @@ class Training(_SettingKeys):  # type: ignore[misc, valid-type]
         return self
 
 
+class Scoring(_Table):
+    """The [evaluation] table."""
+
+    every: _Count = 5
+    metrics: Annotated[list[_Text], Field(max_length=100)] | None = None
+    classes: Annotated[int, Field(ge=2, le=MOST_CLASSES)] | None = None
+    counts: bool = True
+    totals: dict[_Text, Annotated[list[Annotated[int, Field(ge=1)]], Field(max_length=8)]] = {}
+
+    @model_validator(mode="after")
+    def _has_totals_of_its_own(self) -> Self:
+        if taken := self.totals.keys() & {CONFUSION, HISTOGRAMS}:
+            raise ValueError(f"{min(taken)} comes with classes, so leave it out of totals")
+        if sum(map(prod, self.totals.values())) > _MAX_INPUT_VALUES:
+            raise ValueError(f"totals hold more than {_MAX_INPUT_VALUES} values")
+        return self
+
+
 class TaskFile(_Table):
     version: Annotated[int, Field(ge=1)]
     name: _Name
@@ -185,6 +204,7 @@ class TaskFile(_Table):
     protocol: Protocol
     initial_model: Model | None = None
     training: Training | None = None
+    evaluation: Scoring | None = None
     clients: list[ClientParty]
     members: list[Party]
     coordinator: Party
@@ -195,8 +215,15 @@ class TaskFile(_Table):
         """Every party, by index."""
         return [*self.clients, *self.members, self.coordinator, self.operator]
 
+    @property
+    def last_round(self) -> int:
+        """On the ledger, where each evaluation takes a round beside those of training."""
+        return self.rounds + (-(-self.rounds // self.evaluation.every) if self.evaluation else 0)
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.evaluation is not None and self.training is None:
+            raise ValueError("[evaluation] goes with [training]")
         if self.ledger_ca is not None and not self.ledger.lower().startswith("https:"):
             raise ValueError("ledger_ca is only for a ledger whose URL is https")
         if self.training is not None:
@@ -286,6 +313,7 @@ _TABLES: dict[str, type[_Table]] = {
     "protocol": Protocol,
     "initial_model": Model,
     "training": Training,
+    "evaluation": Scoring,
     "clients": ClientParty,
     "members": Party,
     "coordinator": Party,

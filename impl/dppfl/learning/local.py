@@ -107,7 +107,7 @@ class LocalTrainer:
                 return LocalUpdate(vector, loss, len(examples))
             if validation is None:
                 return LocalUpdate(vector, loss, len(examples))
-            accuracy = self._evaluate(validation, {}).accuracy or 0.0
+            accuracy = self._evaluate(validation, None).accuracy or 0.0
         return LocalUpdate(vector, loss, len(examples), round(accuracy * len(validation)))
 
     def is_full_batch(self, examples: Examples) -> bool:
@@ -123,7 +123,7 @@ class LocalTrainer:
         """It tries a few examples, on which a metric of the user's may well be undefined."""
         self._prepare(state, few := examples.extremes())
         with seeded(0, self.model.device):
-            return self._evaluate(few, {}).accuracy is not None
+            return self._evaluate(few, None).accuracy is not None
 
     def rehearse(self, state: ModelState, examples: Examples) -> None:
         """Train on a little of the data, so that what is wrong with it shows before any round."""
@@ -230,7 +230,7 @@ class LocalTrainer:
             parameter.sub_(gradient, alpha=rate)
 
     @torch.no_grad()
-    def _evaluate(self, examples: Examples, metrics: Mapping[str, Metric]) -> Evaluation:
+    def _evaluate(self, examples: Examples, metrics: Mapping[str, Metric] | None) -> Evaluation:
         tally = Tally(metrics, examples.name)
         with users_code(examples.name), in_mode(self.model.module, training=False):
             for rows in batches(np.arange(len(examples)), self._feeds[examples].evaluation_batch):

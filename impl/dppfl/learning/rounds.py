@@ -68,6 +68,7 @@ def play_round(
         model_digest=state.digest.hex(),
         accuracy=evaluation.accuracy if evaluation else None,
         loss=evaluation.loss if evaluation else None,
+        auc=evaluation.auc if evaluation else None,
         metrics=other_metrics(evaluation),
         train_loss=sum(losses) / len(losses) if losses else None,
         learning_rate=before.state.rate,

@@ -13,6 +13,7 @@ from dppfl.runs.aggregators import open_aggregator
 from dppfl.runs.folder import Checkpoint, RunFolder
 from dppfl.runs.input_checks import ClippingWarning
 from dppfl.runs.records import RoundMetrics, Setup, Summary, TrainingResult
+from dppfl.runs.scores import CONFUSION, HISTOGRAMS
 from dppfl.runs.settings import Settings
 from dppfl.runs.state import ModelState
 from dppfl.suites import select_backend
@@ -116,10 +117,16 @@ def _summarise(
     head: tuple[int, bytes] | None,
 ) -> Summary:
     tested = federation.test(state)
+    totals = dict(tested.totals if tested else {})
+    confusion = totals.pop(CONFUSION, None)
+    totals.pop(HISTOGRAMS, None)
     return Summary(
         test_accuracy=tested.accuracy if tested else None,
         test_loss=tested.loss if tested else None,
+        test_auc=tested.auc if tested else None,
+        test_confusion=None if confusion is None else confusion.tolist(),
         test_metrics=other_metrics(tested),
+        test_totals={name: tuple(counts.reshape(-1).tolist()) for name, counts in totals.items()},
         validation_accuracy=history[-1].accuracy,
         rounds=len(history),
         applied_rounds=state.steps,

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import SupportsFloat, TypeAlias
 
+import numpy as np
 import torch
 
 from dppfl.errors import InputError
 from dppfl.learning.objective import IGNORED, Judged
 from dppfl.learning.user_code import users_code
+from dppfl.runs import scores
 from dppfl.runs.learner import Evaluation
 
 Metric: TypeAlias = Callable[[torch.Tensor, torch.Tensor], SupportsFloat]
@@ -15,8 +17,10 @@ Metric: TypeAlias = Callable[[torch.Tensor, torch.Tensor], SupportsFloat]
 
 
 class Tally:
-    def __init__(self, metrics: Mapping[str, Metric], what: str) -> None:
-        self._metrics, self._what = metrics, what
+    def __init__(self, metrics: Mapping[str, Metric] | None, what: str) -> None:
+        """With None for `metrics`, only the loss and the accuracy are wanted."""
+        self._metrics, self._what = metrics or {}, what
+        self._totals: dict[str, scores.Counts] | None = None if metrics is None else {}
         self._examples, self._loss = 0, 0.0
         self._hits: list[tuple[float, int] | None] = []
         self._outputs: list[torch.Tensor] = []
@@ -26,6 +30,8 @@ class Tally:
         self._examples += examples
         self._loss += judged.loss.item() * (1 if judged.is_sum else examples)
         self._hits.append(hits)
+        if self._totals is not None:
+            self._totals = None if hits is None else _with_counts(self._totals, judged)
         if not self._metrics:
             return
         if judged.scores is None or judged.targets is None:
@@ -43,7 +49,24 @@ class Tally:
             with users_code(self._what, f"the metric {name} fails on"):
                 outputs, targets = _joined(self._outputs, 0), _joined(self._targets, IGNORED)
                 found[name] = float(metric(outputs, targets))
-        return Evaluation(examples=self._examples, metrics=found)
+        return Evaluation(examples=self._examples, metrics=found, totals=self._totals or {})
+
+
+def _with_counts(
+    totals: Mapping[str, scores.Counts], judged: Judged
+) -> dict[str, scores.Counts] | None:
+    """None unless each example has one class, of a few."""
+    outputs, targets = judged.scores, judged.targets
+    assert outputs is not None and targets is not None
+    if outputs.ndim != 2 or (classes := outputs.shape[1]) > scores.MOST_CLASSES:
+        return None
+    labels = targets.long().numpy(force=True)
+    known = (labels >= 0) & (labels < classes)
+    probabilities = np.nan_to_num(outputs.cpu().double().softmax(1).numpy(force=True))
+    found = scores.counted(probabilities[known], labels[known])
+    if totals and len(totals[scores.CONFUSION]) != classes:
+        return None
+    return {name: counts + totals.get(name, 0) for name, counts in found.items()}
 
 
 def _joined(batches: list[torch.Tensor], padding: int) -> torch.Tensor:

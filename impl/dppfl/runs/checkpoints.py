@@ -10,6 +10,7 @@ from dppfl.errors import DppflError, InputError
 from dppfl.files import write_whole
 from dppfl.protocol.interface import TaskView
 from dppfl.protocol.results import read_mean
+from dppfl.runs.questions import Kind, kind_of
 from dppfl.runs.state import ModelState
 from dppfl_spec import Phase, Refusal, Task
 
@@ -66,12 +67,13 @@ def disagreement(view: TaskView, initial: ModelState, rounds: int, state: ModelS
     opened = view.task().rounds
     if opened < rounds or (rounds and view.round(rounds).phase is not Phase.DONE):
         return f"it follows round {rounds}, which the ledger has not finished"
-    if opened > rounds:
+    if opened > rounds and kind_of(view.round(rounds + 1).model_digest) is Kind.TRAINING:
         digest = view.round(rounds + 1).model_digest
     else:
-        # No header names the latest model yet, so only the aggregates vouch for it.
-        for number in range(1, rounds + 1):
-            if (mean := read_mean(view, view.round(number))) is not None:
-                initial = initial.apply(mean)
+        # No header names this model, so only the aggregates vouch for it.
+        for round in map(view.round, range(1, rounds + 1)):
+            is_training = kind_of(round.model_digest) is Kind.TRAINING
+            if is_training and (mean := read_mean(view, round)) is not None:
+                initial = initial.apply(mean[: len(initial.values)])
         digest = initial.digest
     return None if digest == state.digest else f"the ledger has another model after round {rounds}"

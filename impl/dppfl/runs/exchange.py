@@ -11,6 +11,7 @@ from dppfl.errors import InputError
 from dppfl.runs.input_checks import check_count, flat_update
 from dppfl.runs.learner import Evaluation, Update
 from dppfl.runs.optimizers import Optimizer
+from dppfl.runs.scores import CONFUSION, HISTOGRAMS, shapes_for
 from dppfl.runs.settings import as_number
 from dppfl.runs.state import Layout, ModelState, statistic_scale
 from dppfl.runs.tensors import FLOAT_DTYPES, Reals, StoredTensor
@@ -144,6 +145,13 @@ def checked_evaluation(given: object) -> Evaluation | None:
         if counts.dtype.kind not in "biu" or (counts > np.iinfo(np.int64).max).any():
             raise InputError(f"the total {name} is {counts.dtype}, but must fit in int64")
         totals[name] = counts.astype(np.int64)
+    for name in totals.keys() & {CONFUSION, HISTOGRAMS}:
+        shape = totals[name].shape
+        if not shape or shape != shapes_for(2 if shape[0] == 1 else shape[0])[name]:
+            raise InputError(
+                f"the total {name} is shaped {shape}, unlike that of Evaluation.of_probabilities: "
+                "give it another name"
+            )
     examples = _count(given.examples, "an evaluation's examples")
     return Evaluation(examples=examples, metrics=metrics, totals=totals) if examples else None
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from typing import Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dppfl.runs import scores
 from dppfl.runs.settings import Settings
 
 State: TypeAlias = Mapping[str, NDArray[np.generic]]
@@ -61,6 +62,26 @@ class Evaluation:
     """Means over the examples. Progress and reports show `loss` and `accuracy`."""
     totals: Mapping[str, NDArray[np.int64]] = field(default_factory=dict)
     """Counts that add up across sites, such as a confusion matrix."""
+
+    @classmethod
+    def of_probabilities(cls, probabilities: object, labels: object) -> Self:
+        """A classifier's loss, accuracy, confusion matrix and histograms.
+
+        Each example has a class number, and a row of probabilities or that of class 1 alone.
+        """
+        rows, classes = scores.checked_scores(probabilities, labels)
+        if not len(rows):
+            return cls(examples=0)
+        own = np.maximum(rows[np.arange(len(rows)), classes], np.finfo(np.float64).eps)
+        means = {"loss": -np.log(own).mean(), "accuracy": (rows.argmax(1) == classes).mean()}
+        metrics = {name: float(mean) for name, mean in means.items()}
+        return cls(examples=len(rows), metrics=metrics, totals=scores.counted(rows, classes))
+
+    @property
+    def auc(self) -> float | None:
+        """From the histograms. Of several classes, the mean of each one's against the rest."""
+        found = scores.auc_of(self.totals.get(scores.HISTOGRAMS))
+        return None if found is None else found[0]
 
     @property
     def loss(self) -> float | None:

@@ -102,6 +102,7 @@ class RoundMetrics(_Record):
     accuracy: float | None
     """On the validation set, in rounds that were evaluated."""
     loss: float | None
+    auc: float | None = None
     metrics: dict[str, float] = {}
     """The user's own, by name."""
     train_loss: float | None
@@ -128,7 +129,12 @@ class Summary(_Record):
 
     test_accuracy: float | None
     test_loss: float | None
+    test_auc: float | None = None
+    test_confusion: tuple[tuple[int, ...], ...] | None = None
+    """A row for each true class, and a column for each predicted one."""
     test_metrics: dict[str, float] = {}
+    test_totals: dict[str, tuple[int, ...]] = {}
+    """An app's own, each flattened."""
     validation_accuracy: float | None
     rounds: int
     applied_rounds: int

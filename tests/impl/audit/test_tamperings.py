@@ -20,8 +20,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 # What a ledger holds no trace of. Anything else that the audit names is a check gone missing.
 BEYOND_THE_CHAIN = {
     "metrics.jsonl": {"accuracy", "loss", "train_loss", "seconds", "clipped"}
-    | {"lost.explanation", "silent_members"},
-    "summary.json": {"test_accuracy", "test_loss", "validation_accuracy", "seconds", "clipped"},
+    | {"lost.explanation", "silent_members", "auc", "metrics"},
+    "summary.json": {"test_accuracy", "test_loss", "validation_accuracy", "seconds", "clipped"}
+    | {"test_auc", "test_confusion", "test_metrics", "test_totals"},
     "ledger.sqlite": {"the sums of the pruned rounds"},
 }
 

@@ -78,7 +78,14 @@ def client(
                 rejoin_released=allow_full_batch_repeat
                 or getattr(learner, "draws_fresh_batches", False),
             )
-            summary = follower.follow(runner, folder, play, learner)
+            # Two tasks may well ask one question, and to join both is the owner's own choice.
+            add = partial(
+                runner._add,
+                willingness=willingness,
+                rejoin_released=allow_full_batch_repeat,
+                across_tasks=False,
+            )
+            summary = follower.follow(runner, folder, play, add, learner)
     options.show(as_json, asdict(summary), *summary.lines())
 
 

@@ -33,5 +33,7 @@ def coordinator(
 
         follower = Follower(task_file, threads=1)
         play = partial(runner.play, keep_rounds=keep_rounds)
-        summary = follower.follow(runner, folder, play, learner=None)
+        summary = follower.follow(
+            runner, folder, play, lambda number, digest, _: play(number, digest), learner=None
+        )
     options.show(as_json, asdict(summary), *summary.lines())

@@ -29,14 +29,15 @@ def model(task_file: options.TaskFile, as_json: options.AsJson = False) -> None:
     from dppfl.deployment.taskfile import read_task_file
 
     task = read_task_file(task_file)
+    from dppfl.deployment.agenda import Agenda
     from dppfl.deployment.site import initial_state_of
 
     with redirect_stdout(sys.stderr):
         state = initial_state_of(task, task_file)
-    parameters, digest = len(state.values), state.digest.hex()
+    due = Agenda(task).initial_model(state, task_file)
+    parameters, digest = due.parameters, due.digest.hex()
     table = "", "[initial_model]", f"parameters = {parameters}", f'digest = "{digest}"'
-    stated = task.initial_model
-    if not as_json and stated and (stated.parameters, stated.digest) == (parameters, state.digest):
+    if not as_json and task.initial_model == due:
         # The output is meant to be appended, and a second table would spoil the file.
         print(f"{task_file} already has this [initial_model]", file=sys.stderr)
         return

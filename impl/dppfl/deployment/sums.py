@@ -1,0 +1,69 @@
+"""A follower's part in the rounds that are not for training, and what it learns from them."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from dppfl.deployment.agenda import Agenda
+from dppfl.deployment.summary import Federated
+from dppfl.errors import DppflError
+from dppfl.party.step import log
+from dppfl.protocol.interface import TaskView
+from dppfl.runs.digits import Digits, Packing
+from dppfl.runs.exchange import StateView
+from dppfl.runs.learner import Learner
+from dppfl.runs.questions import Kind, kind_of
+from dppfl.runs.state import ModelState
+
+Add: TypeAlias = Callable[[int, bytes, Callable[[], Digits | None]], object]
+"""Plays a round, from its number, its digest and what makes the party's digits."""
+
+
+class Sums:
+    def __init__(self, agenda: Agenda, view: TaskView, learner: Learner | None, add: Add) -> None:
+        self._agenda, self._view, self._learner, self._add = agenda, view, learner, add
+        self._released: set[bytes] = set()
+        self.rounds = 0
+        self.evaluation: Federated | None = None
+
+    def kind(self, number: int, state: ModelState) -> Kind:
+        """The coordinator chooses, and the others read its choice, so `rounds` may be raised."""
+        agenda = self._agenda
+        if number <= self._view.task().rounds:
+            kind = kind_of(self._view.round(number).model_digest)
+            if kind is not Kind.TRAINING and kind not in agenda.parts:
+                raise DppflError(
+                    f"round {number} is for {kind}, which this task file does not provide for: "
+                    "get the operator's file"
+                )
+            return kind
+        # After failed rounds the model may be one that the sites have scored, and would sit out.
+        is_new = agenda.digest(Kind.EVALUATION, state) not in self._released
+        return Kind.EVALUATION if agenda.is_evaluation_due(number) and is_new else Kind.TRAINING
+
+    def play(self, number: int, kind: Kind, state: ModelState) -> None:
+        self._add(number, self._agenda.digest(kind, state), lambda: self._digits(number, state))
+        self.recall(number)
+        if self.evaluation and self.evaluation.round == number:
+            log.info("round %d: evaluation: %s", number, self.evaluation.line())
+
+    def recall(self, number: int) -> None:
+        """Take note of a round that is over."""
+        round, sheet = self._view.round(number), self._agenda.sheet
+        if (kind := kind_of(round.model_digest)) is Kind.TRAINING:
+            return
+        self.rounds += 1
+        if round.released:
+            self._released.add(round.model_digest)
+        if kind is Kind.EVALUATION and sheet and (found := sheet.read(self._view, round)):
+            self.evaluation = Federated.of(number, len(round.included), found)
+
+    def _digits(self, number: int, state: ModelState) -> Digits | None:
+        """A site with nothing to add sits out, since zeros would count towards min_included."""
+        sheet = self._agenda.sheet
+        assert self._learner is not None and sheet is not None
+        found = self._learner.evaluate(StateView(state))
+        if found is None or (values := sheet.filled(found)) is None:
+            why = "holds nothing out" if found is None else "has a score that is not finite"
+            log.warning("round %d: sitting out: the learner %s", number, why)
+            return None
+        return Packing(self._view.config, sheet.parts).digits(values)
