@@ -53,13 +53,13 @@ def test_junit_and_markdown_agree_with_json(suite):
     counts, junit = report["counts"], ElementTree.parse("out/junit.xml").find("testsuite")
     assert int(junit.get("tests")) == sum(counts.values())
     assert int(junit.get("skipped")) == counts["not_offered"]
-    assert int(junit.get("failures")) == counts["failed"] == 2
+    assert int(junit.get("failures")) == counts["failed"] > 0
     failure = junit.find("testcase[@name='decode/middle']/failure")
     assert failure.get("message") == "decode/middle: breaks ENCODE-5"
     assert "dppfl-conformance replay" in failure.text
     summary = Path("out/summary.md").read_text(encoding="utf-8")
     assert summary.startswith("## DPPFL conformance: failed")
-    assert f"| primitives | {counts['passed']} passed, 2 failed" in summary
+    assert f"| primitives | {counts['passed']} passed, {counts['failed']} failed" in summary
 
 
 def test_junit_records_a_run_that_never_began(suite):

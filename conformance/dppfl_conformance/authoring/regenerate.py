@@ -19,6 +19,7 @@ from dppfl_conformance.authoring.depth import (
     contract_edges,
     contract_histories,
     contract_sizes,
+    crossings,
     lookalikes,
     primitives,
     role_choices,
@@ -35,7 +36,7 @@ from dppfl_spec.operations import OPERATIONS
 _PACKAGE = Path("conformance/dppfl_conformance")
 _IN_DEPTH = (
     *(primitives, wire_form, role_choices, role_edges, role_sizes, lookalikes),
-    *(contract_choices, contract_edges, contract_histories, contract_sizes),
+    *(contract_choices, contract_edges, contract_histories, contract_sizes, crossings),
 )
 _RULE = re.compile(r"^\*\*([A-Z]+-\d+)\.\*\* (.*?)(?=^\*\*[A-Z]+-\d|^> |^#|^<!--|\Z)", re.S | re.M)
 

@@ -10,7 +10,7 @@ from dppfl_conformance.playing.scattering import (
     scatter_inputs,
     scattered_config,
 )
-from dppfl_conformance.playing.tampering import Tampering, flips, silent
+from dppfl_conformance.playing.tampering import Tampering, flips, sets, silent
 from dppfl_conformance.playing.task import PlayedTask
 from dppfl_conformance.samples import Dice
 from dppfl_spec import Phase, Profile
@@ -71,4 +71,7 @@ def _mishaps(dice: Dice, task: PlayedTask) -> dict[int, Tampering]:
     spare = len(members) - (config.min_members if round.phase is Phase.JOIN else config.quorum)
     unlucky = dice.some(clients, dice.below(5 if round.phase is Phase.OPEN else 2))
     unlucky += dice.some(members, dice.below(max(spare, 0) + 1))
-    return {party: dice.pick(choices) for party in unlucky}
+    mishaps = {party: dice.pick(choices) for party in unlucky}
+    if round.phase is Phase.VERIFY and dice.one_in(3):
+        return dict.fromkeys(members, sets(named=())) | mishaps
+    return mishaps

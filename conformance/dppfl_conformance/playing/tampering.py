@@ -64,6 +64,20 @@ def reseals(purpose: str, member: int, plaintext: bytes) -> Tampering:
     return tamper
 
 
+def rewrites(
+    parties: Callable[[int], Party], purpose: str, member: int, change: Callable[[bytes], bytes]
+) -> Tampering:
+    """The same, with contents made from the true ones."""
+
+    def tamper(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:
+        recipients = [other for other in party.round.members if other != party.index]
+        envelopes = dict(outgoing[0].message)["to_members"]
+        plain = parties(member).open_mine(purpose, party.index, recipients, envelopes) or b""
+        return reseals(purpose, member, change(plain))(party, outgoing)
+
+    return tamper
+
+
 def unfinished(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:
     """A vector's chunks without their manifest."""
     return outgoing[:-1]

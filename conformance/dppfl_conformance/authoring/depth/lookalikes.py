@@ -1,6 +1,6 @@
 """What looks right to a shortcut: good items in the wrong places, and equal bytes used twice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from dppfl_conformance.authoring.common import ALONE, CHECKING, asked, finish, hollow, started
 from dppfl_conformance.cases import Case
@@ -8,13 +8,12 @@ from dppfl_conformance.playing.tampering import (
     Tampering,
     edited,
     flip,
-    reseals,
+    rewrites,
     sets,
     silent,
     swaps,
 )
 from dppfl_conformance.playing.task import PlayedTask
-from dppfl_reference import Party
 from dppfl_spec import Code, Outgoing, Phase, Profile, Resume, Status
 
 _SWAPPED = "checking a list as a set or by a checksum, and not item by item"
@@ -27,17 +26,11 @@ def cases() -> Iterator[Case]:
     yield from _swapped_shares()
 
 
-def _reorders(task: PlayedTask, purpose: str, sender: int, member: int, size: int) -> Tampering:
+def _reorders(task: PlayedTask, purpose: str, member: int, size: int) -> Tampering:
     """The first two items of an envelope's contents change places."""
-
-    def tamper(party: Party, outgoing: Sequence[Outgoing]) -> Sequence[Outgoing]:
-        recipients = [other for other in task.round.members if other != sender]
-        envelopes = dict(outgoing[0].message)["to_members"]
-        plain = task.party(member).open_mine(purpose, sender, recipients, envelopes) or b""
-        swapped = plain[size : 2 * size] + plain[:size] + plain[2 * size :]
-        return reseals(purpose, member, swapped)(party, outgoing)
-
-    return tamper
+    return rewrites(
+        task.party, purpose, member, lambda b: b[size : 2 * size] + b[:size] + b[2 * size :]
+    )
 
 
 def _swapped_deals(profile: Profile) -> Iterator[Case]:
@@ -47,7 +40,7 @@ def _swapped_deals(profile: Profile) -> Iterator[Case]:
     mishaps = {n: swaps("commitments", n - 2, n - 1) for n in (2, 3, 4)}
     mishaps[5] = swaps("to_members", 0, 1)
     if profile is Profile.SUMMED:
-        mishaps[6] = _reorders(task, "escrow", 6, 7, 32)
+        mishaps[6] = _reorders(task, "escrow", 7, 32)
     task.turn(mishaps)
     task.turn()
     if profile is Profile.PAPER:
@@ -67,7 +60,7 @@ def _swapped_shares() -> Iterator[Case]:
     task = started("swapped shares", Profile.PAPER, 3, committee_size=3, threshold=2)
     task.until(Phase.OPEN)
     task.turn(dict.fromkeys(task.config.clients, silent))
-    task.turn({4: _reorders(task, "recover", 4, 3, 36), 5: silent})
+    task.turn({4: _reorders(task, "recover", 3, 36), 5: silent})
     yield asked(task, 3, "coincidence/swapped-shares", "PAPER-6 PAPER-5", _SWAPPED)
 
 

@@ -106,6 +106,15 @@ def configs() -> Iterator[Case]:
         table[f"{size}-members-for-{count}"] = many | settings
     table["7-summed-for-20000"] = table["7-members-for-20000"] | {"profile": Profile.SUMMED}
     table["bound-past-20000"] = table["6-members-for-20000"] | {"bound": 53_688}
+    for count, bound in [
+        (4, 2**29),
+        (5, 2**32 // 5 + 1),
+        (8, 2**29),
+        (20_000, 2**32 // 20_000 + 1),
+    ]:
+        overflowing = {"weights": (1,) * count, "max_participants": count, "bound": bound}
+        table[f"bound-that-overflows-for-{count}"] = overflowing
+    table["weights-that-sum-to-zero"] = {"weights": (2**30,) * 4}
     table["bound-of-the-sample"] = many | {"bound": 2**28 - 1}
     for profile, size, threshold, quorum in [
         *[(Profile.PAPER, 16, 2, 9), (Profile.PAPER, 16, 12, 12), (Profile.PAPER, 6, 2, 4)],
