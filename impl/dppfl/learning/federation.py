@@ -62,7 +62,7 @@ class Federation:
 class RoundUpdates:
     """Clients train before they join, so that one whose update is not finite takes no partner out.
 
-    Updates past a memory budget are dropped, and got again when their clients upload.
+    Updates that are kept on disk, or are past a memory budget, are got again at the upload.
     """
 
     def __init__(
@@ -92,7 +92,7 @@ class RoundUpdates:
         if update.loss is not None:
             self.losses[client] = update.loss
         self.largest = max(self.largest, float(update.vector.max()), -float(update.vector.min()))
-        if len(self._held) * update.vector.nbytes < _HELD_UPDATE_BYTES:
+        if self._kept is None and len(self._held) * update.vector.nbytes < _HELD_UPDATE_BYTES:
             self._held[client] = update
 
     def contribute(self, client: int) -> Contribution:

@@ -61,6 +61,9 @@ class ModuleLearner:
             if self._test is not None:
                 self._trainer.has_accuracy(shared, self._test)
             self._trainer.model.export(shared, None)
+        if isinstance(state, StateView) and state.state is shared and not shared.steps:
+            # The task's first state takes the place of this site's draw, so that only one is held.
+            self._initial = shared
 
     def update(self, state: State, turn: Turn) -> Update:
         if turn.is_scored and self._validation is None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from itertools import accumulate
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
@@ -13,6 +14,10 @@ from dppfl.errors import InputError
 from dppfl.learning.modules import FROZEN_DIGEST, layout_of, stored_tensors, tensors_of, write_into
 from dppfl.runs.state import ModelState
 from dppfl.runs.tensors import write_tensors
+
+_FLAT: WeakKeyDictionary[ModelState, dict[tuple[torch.device, torch.dtype], torch.Tensor]]
+_FLAT = WeakKeyDictionary()
+"""Each state's values as torch takes them. Simulated clients share one copy."""
 
 
 class UserModel:
@@ -51,7 +56,6 @@ class UserModel:
         dtypes = {tensors[name].dtype for name in self._shapes}
         self._vector_dtype = torch.float64 if torch.float64 in dtypes else torch.float32
         self.device = self.trained[0].device
-        self._flat: tuple[ModelState, torch.Tensor] | None = None
 
     def refuse_shared_memory(self) -> None:
         """Each of two such parameters has a part of the gradient, and only one could be applied."""
@@ -116,9 +120,10 @@ class UserModel:
             write_tensors(path, held)
 
     def flat(self, state: ModelState) -> torch.Tensor:
-        if self._flat is None or self._flat[0] is not state:
-            self._flat = state, torch.from_numpy(state.values).to(self.device, self._vector_dtype)
-        return self._flat[1]
+        copies, form = _FLAT.setdefault(state, {}), (self.device, self._vector_dtype)
+        if form not in copies:
+            copies[form] = torch.from_numpy(state.values).to(*form)
+        return copies[form]
 
     def joined(self, tensors: list[torch.Tensor]) -> torch.Tensor:
         return torch.cat([t.detach().reshape(-1).to(self._vector_dtype) for t in tensors])

@@ -2,6 +2,7 @@
 
 import copy
 import tracemalloc
+import weakref
 from functools import partial
 from types import SimpleNamespace
 
@@ -13,8 +14,9 @@ from sklearn.metrics import f1_score
 from torch import nn
 from torch.nn import functional
 
-from dppfl import InputError
+from dppfl import InputError, Settings, TorchLearner, Turn
 from dppfl.runs import tensors
+from dppfl.runs.exchange import StateView
 from tests.impl.learning.small import FLAGS, command, digest, linear, plain, points, shards
 
 FEDAVG = {"optimizer": "sgd", "label_smoothing": 0}
@@ -181,3 +183,18 @@ def test_the_command_trains_a_regression_at_any_scale(loss, scale, columns):
     found = command("train", "--resume", "--out", "run", "--json").json()["test_loss"]
     deviations = abs(targets - targets.mean(0))
     assert found < (0.05 * (deviations**2).mean() if loss == "mse" else 0.25 * deviations.mean())
+
+
+def test_simulated_sites_hold_one_first_state_and_no_past_one():
+    model, settings = linear(), Settings()
+    sites = [TorchLearner(model, data, settings) for data in shards(2)]
+    first = sites[0].initial_state()
+    own = weakref.ref(sites[1].initial_state().state)
+    sites[1].check(first)
+    assert own() is None
+
+    later = StateView(first.state.apply(np.ones(8)))
+    past = weakref.ref(later.state)
+    sites[1].update(later, Turn(round=2, seed=0))
+    del later
+    assert past() is None
