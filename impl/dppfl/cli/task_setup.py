@@ -11,6 +11,9 @@ import typer
 
 from dppfl.cli import party_options as options
 from dppfl.errors import InputError
+from dppfl.runs.settings import LossName
+
+_EVALUATE_TABLES_EVERY = 5
 
 
 def keys(
@@ -105,9 +108,20 @@ def init(
     flower: Annotated[
         str | None, typer.Option(help="module:app or file.py:app: a Flower ClientApp.")
     ] = None,
+    dataset: Annotated[
+        Path | None, typer.Option(help="A CSV file whose columns and labels the task is to have.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="Its column to predict.")] = None,
+    ignore: Annotated[str | None, typer.Option(help="Its columns to leave out: id,name.")] = None,
+    categorical: Annotated[
+        str | None, typer.Option(help="Its columns that are codes, even if numbers.")
+    ] = None,
+    loss: Annotated[
+        LossName, typer.Option(help="mse or mae trains a regression.")
+    ] = "cross-entropy",
     evaluate_every: Annotated[
         int | None,
-        typer.Option(min=0, help="Sites score the model after so many rounds. 0 is never."),
+        typer.Option(min=0, help="Rounds between evaluations. Else 5 for a table, or 0: none."),
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -115,11 +129,24 @@ def init(
     from dppfl.deployment.drafting import Wishes, draft_task
     from dppfl.deployment.enrolment import enrolments_in
     from dppfl.files import write_once
+    from dppfl.learning.tables.rows import read_rows
+    from dppfl.learning.tables.schema import guess_schema
+    from dppfl.learning.tables.sheet import read_sheet
 
     if task_file.exists() or not task_file.parent.is_dir():
         raise InputError(f"{task_file} must be a new file, in a folder that exists")
-    if len({given is None for given in (model, input_shape, classes)}) > 1:
+    table = None
+    if any(given is not None for given in (dataset, target, ignore, categorical)):
+        if dataset is None or target is None or input_shape or classes or app or flower:
+            raise InputError("a table takes --dataset and --target, and no shape, classes or app")
+        sheet, model = read_sheet(dataset, target), model or "mlp"
+        table = guess_schema(sheet, target, loss != "cross-entropy", ignore, categorical)
+        read_rows(sheet, table, target)
+        evaluate_every = _EVALUATE_TABLES_EVERY if evaluate_every is None else evaluate_every
+    elif len({given is None for given in (model, input_shape, classes)}) > 1:
         raise InputError("give --model, --input-shape and --classes together")
+    if model is None and loss != "cross-entropy":
+        raise InputError("--loss goes with --model or --dataset")
     if (trained := [model, app, flower]).count(None) < 2:
         raise InputError("give only one of --model, --app and --flower")
     wishes = Wishes(
@@ -138,6 +165,8 @@ def init(
         app=app,
         flower=flower,
         evaluate_every=evaluate_every or 0,
+        loss=loss,
+        table=table,
     )
     draft = draft_task(wishes, task_file)
     write_once(task_file, draft.text.encode(), mode=0o644)
@@ -145,6 +174,9 @@ def init(
     config, file = draft.config, shlex.quote(str(task_file))
     if config.min_included == 2:
         print("warning: of two clients, each can work out the other's update", file=sys.stderr)
+    if table is not None:
+        seen = "every party will see their names and labels"
+        print(f"note: the task has {table.summary()}: {seen}", file=sys.stderr)
     spare = config.committee_size - config.quorum
     folders = [str(task_file.parent / folder) for folder in draft.folders]
     operator = shlex.quote(folders[-1]) if "operator" in draft.folders else "YOUR-FOLDER"

@@ -8,7 +8,7 @@ from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from shlex import quote
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -17,13 +17,21 @@ from dppfl.errors import InputError, require_extra
 from dppfl.learning.app_run import train_app
 from dppfl.learning.apps import opened_app, opened_flower_app
 from dppfl.learning.data.datasets import load_dataset
+from dppfl.learning.tables.sheet import is_table
+from dppfl.learning.tables.simulated import DealtTable, deal_table
 from dppfl.runs.folder import RunFolder
 from dppfl.runs.input_checks import refusing_as_input
 from dppfl.runs.records import Summary, config_for
-from dppfl.runs.settings import Settings, Sources
+from dppfl.runs.settings import REGRESSION_RATE, Settings, Sources
 from dppfl.runs.willingness import Willingness, read_willingness
 
-_NOT_FOR_APPS = "model", "loss", "data_dir", "split", "dirichlet_alpha"
+if TYPE_CHECKING:
+    from torch import nn
+
+    from dppfl.learning.sources import DividedData
+
+_FOR_TABLES = "target", "ignore", "categorical"
+_NOT_FOR_APPS = "model", "loss", "data_dir", "split", "dirichlet_alpha", *_FOR_TABLES
 _NOT_FOR_FLOWER = (
     *(*_NOT_FOR_APPS, "app", "dataset", "validation_size", "batch_size", "local_epochs"),
     *("local_learning_rate", "label_smoothing", "shift", "rotate", "zoom", "device", "threads"),
@@ -129,30 +137,21 @@ def _train_model(
     has_rate: bool,
 ) -> Summary:
     require_extra("train")
-    weights, legacy = _parse_weights(sources.weights), RunFolder(out).is_legacy()
-    data_dir = Path(sources.data_dir) if sources.data_dir else None
-    is_regression = sources.loss != "cross-entropy"
-    dataset = load_dataset(sources.dataset, data_dir, legacy, is_regression)
+    weights, folder = _parse_weights(sources.weights), RunFolder(out)
+    table = _table_of(sources, settings)
+    data: DividedData | DealtTable
+    if table is None:
+        model, data, rate = _model_and_data(sources, settings, folder.is_legacy())
+    else:
+        model, data, rate = _model_and_table(sources, settings, table)
+    if rate is not None and not has_rate:
+        settings = replace(settings, local_learning_rate=rate)
 
-    # torch takes seconds to import, so what can be refused without it has been.
-    from dppfl.learning.sources import build_model, divide_dataset, loss_named, suited_to_targets
+    from dppfl.learning.sources import loss_named
     from dppfl.learning.training import train
 
-    data = divide_dataset(
-        dataset,
-        clients=sources.clients,
-        seed=settings.seed,
-        split=sources.split,
-        dirichlet_alpha=sources.dirichlet_alpha,
-        validation_size=sources.validation_size,
-        is_regression=is_regression,
-    )
-    model = build_model(sources.model, data.input_shape, data.classes, settings.seed, legacy)
-    if is_regression:
-        model, rate = suited_to_targets(model, sources.model, dataset[0], sources.loss)
-        settings = settings if has_rate else replace(settings, local_learning_rate=rate)
     with progress(settings) as show:
-        return train(
+        result = train(
             model,
             data.clients,
             settings,
@@ -167,6 +166,55 @@ def _train_model(
             on_round=show,
             labels=asdict(sources),
         )
+    if table is not None:
+        table.scaling.write(folder.table_file)
+    return result
+
+
+def _table_of(sources: Sources, settings: Settings) -> DealtTable | None:
+    if is_table(sources.dataset):
+        return deal_table(sources, settings)
+    for name in _FOR_TABLES:
+        if getattr(sources, name) is not None:
+            raise InputError(f"--{name} goes with --dataset FILE.csv")
+    return None
+
+
+def _model_and_table(
+    sources: Sources, settings: Settings, table: DealtTable
+) -> tuple["nn.Module", DealtTable, float | None]:
+    from dppfl.learning.sources import build_model
+
+    schema = table.scaling.schema
+    model = build_model(sources.model, (schema.inputs,), schema.outputs, settings.seed)
+    return model, table, None if schema.classes else REGRESSION_RATE
+
+
+def _model_and_data(
+    sources: Sources, settings: Settings, legacy: bool
+) -> tuple["nn.Module", "DividedData", float | None]:
+    """With the local rate that suits a regression."""
+    data_dir = Path(sources.data_dir) if sources.data_dir else None
+    is_regression = sources.loss != "cross-entropy"
+    dataset = load_dataset(sources.dataset, data_dir, legacy, is_regression)
+
+    # torch takes seconds to import, so what can be refused without it has been.
+    from dppfl.learning.sources import build_model, divide_dataset, suited_to_targets
+
+    data = divide_dataset(
+        dataset,
+        clients=sources.clients,
+        seed=settings.seed,
+        split=sources.split,
+        dirichlet_alpha=sources.dirichlet_alpha,
+        validation_size=sources.validation_size,
+        is_regression=is_regression,
+    )
+    model = build_model(sources.model, data.input_shape, data.classes, settings.seed, legacy)
+    if not is_regression:
+        return model, data, None
+    model, rate = suited_to_targets(model, sources.model, dataset[0], sources.loss)
+    return model, data, rate
 
 
 def _parse_weights(text: str) -> Literal["equal", "size"] | list[int]:

@@ -6,17 +6,24 @@ from pathlib import Path
 from torch.utils.data import ConcatDataset
 
 from dppfl.deployment.initial_file import InitialFile
+from dppfl.deployment.site import SiteFlags
 from dppfl.deployment.taskfile import TaskFile
 from dppfl.errors import InputError
 from dppfl.learning.data.datasets import load_dataset
 from dppfl.learning.data.examples import Examples
 from dppfl.learning.data.reading import DataReader
-from dppfl.learning.data.splits import split_iid
+from dppfl.learning.data.splits import shard_of
 from dppfl.learning.local import LocalTrainer, Recipe
 from dppfl.learning.modules import initial_state, load_module, stored_tensors
 from dppfl.learning.sources import build_model, loss_named
+from dppfl.learning.tables.learner import Pair, TableLearner
+from dppfl.learning.tables.rows import read_rows
+from dppfl.learning.tables.schema import Schema
+from dppfl.learning.tables.sheet import is_table, read_sheet
 from dppfl.learning.torch_learner import ModuleLearner
 from dppfl.learning.user_code import users_code
+from dppfl.runs.exchange import StateView
+from dppfl.runs.learner import Learner
 from dppfl.runs.optimizers import optimizer_for
 
 
@@ -26,11 +33,14 @@ class BuiltInModel:
     ) -> None:
         self._file = file = InitialFile(task, path)
         self._task, self._legacy, training = task, legacy, file.training
-        assert training.model and training.input_shape is not None and training.classes
-        name, shape = file.beside(training.model), tuple(training.input_shape)
+        shape, classes = training.input_shape, training.classes
+        if task.table is not None:
+            shape, classes = [task.table.inputs], task.table.outputs
+        assert training.model and shape is not None and classes
+        name = file.beside(training.model)
         settings = replace(file.settings, threads=threads)
         with users_code("the model", "cannot build"):
-            module = build_model(name, shape, training.classes, settings.seed, legacy)
+            module = build_model(name, tuple(shape), classes, settings.seed, legacy)
         if file.is_due(create):
             file.write(stored_tensors(module))
         with file.reading():
@@ -38,20 +48,38 @@ class BuiltInModel:
         self.state = initial_state(module, optimizer_for(settings))
         self.trainer = LocalTrainer(module, settings, Recipe(loss_named(training.loss)), legacy)
 
-    def learner(self, dataset: str, data_dir: Path | None, shard: str | None) -> ModuleLearner:
+    def learner(self, dataset: str, flags: SiteFlags) -> Learner:
         """With a shard K/N, it trains on the K-th of N parts of the training data."""
-        train, test = self._load(dataset, data_dir)
-        if shard is not None:
-            part, _, parts = (text.strip() for text in shard.partition("/"))
-            if not (part.isdecimal() and parts.isdecimal() and 1 <= int(part) <= int(parts)):
-                raise InputError(
-                    f"--shard is {shard!r}, but must be like 2/6, the second of six parts"
-                )
-            train = train.subset(split_iid(len(train), int(parts), seed=0)[int(part) - 1])
+        if (schema := self._task.table) is not None:
+            return self._table_learner(schema, dataset, flags)
+        if is_table(dataset) or flags.target is not None:
+            raise InputError("a CSV file and --target need a [table] in the task file")
+        train, test = self._load(dataset, flags.data_dir)
+        if flags.shard is not None:
+            train = train.subset(shard_of(len(train), flags.shard))
             # The totals must count each example once.
             if self._task.evaluation is not None:
-                test = test.subset(split_iid(len(test), int(parts), seed=0)[int(part) - 1])
-        return ModuleLearner(self.trainer, train, self._validation_set(), test)
+                test = test.subset(shard_of(len(test), flags.shard))
+        return self._checked(train, self._validation_set(), test)
+
+    def _table_learner(self, schema: Schema, dataset: str, flags: SiteFlags) -> TableLearner:
+        if not is_table(dataset) or flags.data_dir is not None:
+            raise InputError("the task has a [table], so give only --dataset FILE.csv")
+        target = flags.target or schema.target
+        rows = read_rows(read_sheet(Path(dataset), target), schema, target)
+        if flags.shard is not None:
+            rows = rows.subset(shard_of(len(rows), flags.shard))
+
+        def make(train: Pair, test: Pair) -> Learner:
+            read = DataReader().read
+            return self._checked(read(train, dataset), None, read(test, dataset))
+
+        return TableLearner(schema, *rows.divided(dataset), make)
+
+    def _checked(self, train: Examples, validation: Examples | None, test: Examples) -> Learner:
+        learner = ModuleLearner(self.trainer, train, validation, test)
+        learner.check(StateView(self.state))
+        return learner
 
     def _validation_set(self) -> Examples | None:
         name, protocol = self._file.training.validation, self._task.protocol

@@ -9,6 +9,8 @@ from pathlib import Path
 from dppfl.deployment import taskfile
 from dppfl.deployment.enrolment import Enrolment, is_printable
 from dppfl.errors import InputError
+from dppfl.learning.tables.schema import Schema
+from dppfl.runs.settings import LossName
 from dppfl_spec import Config, Role
 
 _USUAL_THRESHOLD = 3
@@ -63,6 +65,18 @@ input_shape = {input_shape}
 classes = {classes}
 """
 
+_TABLE = """\
+# `dppfl task model` draws the initial weights, and prints the table to append to this file.
+[training]
+# "mlp", "module:function" or "file.py:function".
+model = {model}
+loss = {loss}
+
+# The columns that each site's CSV file must have. Add any class or category that is lacking.
+[table]
+{keys}
+"""
+
 _APP = """\
 # `dppfl task model` asks the app for its initial state, and prints the table to append here.
 [training]
@@ -106,6 +120,8 @@ class Wishes:
     app: str | None = None
     flower: str | None = None
     evaluate_every: int = 0
+    loss: LossName = "cross-entropy"
+    table: Schema | None = None
 
 
 @dataclass(frozen=True)
@@ -167,11 +183,16 @@ def _roster(wishes: Wishes) -> tuple[dict[Role, list[str]], list[str]]:
 def _text(wishes: Wishes, tables: dict[Role, list[str]], threshold: int, quorum: int) -> str:
     clients, members = tables[Role.CLIENT], tables[Role.MEMBER]
     model, ca = _NO_TRAINING, wishes.ledger_ca
-    if wishes.model is not None:
+    if wishes.table is not None:
+        model = _TABLE.format(
+            model=_toml(wishes.model or "mlp"), loss=_toml(wishes.loss), keys=_keys_of(wishes.table)
+        )
+    elif wishes.model is not None:
         shape = list(wishes.input_shape)
         model = _TRAINING.format(
             model=_toml(wishes.model), input_shape=shape, classes=wishes.classes
         )
+        model += f"loss = {_toml(wishes.loss)}\n" * (wishes.loss != "cross-entropy")
     elif name := wishes.app or wishes.flower:
         model = _APP.format(key="app" if wishes.app else "flower", name=_toml(name))
     if wishes.evaluate_every:
@@ -194,6 +215,17 @@ def _text(wishes: Wishes, tables: dict[Role, list[str]], threshold: int, quorum:
         threshold=threshold,
         model=model,
     )
+
+
+def _keys_of(schema: Schema) -> str:
+    def row(labels: Sequence[str]) -> str:
+        return f"[{', '.join(map(_toml, labels))}]"
+
+    lines = [f"target = {_toml(schema.target)}"]
+    lines += [f"classes = {row(schema.classes)}"] if schema.classes else []
+    lines += ["numeric = [", *(f"    {_toml(name)}," for name in schema.numeric), "]"]
+    lines += [f"categorical.{_toml(name)} = {row(c)}" for name, c in schema.categorical.items()]
+    return "\n".join(lines)
 
 
 def _toml(text: str) -> str:

@@ -87,9 +87,7 @@ class Follower:
         elif flags.dataset is None:
             raise InputError(f"{self._path} names a model, so the client needs --dataset or --app")
         else:
-            own = self._built_in.learner(flags.dataset, flags.data_dir, flags.shard)
-            own.check(StateView(self.state))
-            yield self._able_to_evaluate(own)
+            yield self._able_to_evaluate(self._built_in.learner(flags.dataset, flags))
 
     def _able_to_evaluate(self, learner: Learner) -> Learner:
         sheet = self._agenda.sheet
@@ -154,6 +152,9 @@ class Follower:
             raise DppflError(f"none of the {number} rounds was applied: see `dppfl task inspect`")
         export = self._built_in.trainer.model.export if self._built_in else write_state
         export(self.state, model_file)
+        table_file = folder / f"table-{tag}.json"
+        if sums.scaling is not None:
+            sums.scaling.write(table_file)
         tested = None if learner is None else learner.evaluate(StateView(self.state))
         metrics = dict(tested.metrics if tested else {})
         return Summary(
@@ -162,6 +163,7 @@ class Follower:
             rounds_applied=self.state.steps,
             model_digest=self.state.digest.hex(),
             model_file=str(model_file),
+            table_file=str(table_file) if sums.scaling else None,
             test_accuracy=metrics.pop("accuracy", None),
             test_metrics=metrics,
             ledger_rounds=view.task().rounds,

@@ -21,6 +21,7 @@ class SiteFlags:
     flower: str | None = None
     node_config: str | None = None
     dataset: str | None = None
+    target: str | None = None
     data_dir: Path | None = None
     shard: str | None = None
     threads: int = 1
@@ -54,8 +55,12 @@ def opened_learner(
     task: TaskFile, path: Path, flags: SiteFlags, index: int, name: str
 ) -> Iterator[AppLearner]:
     """Of the site's own app, or else of the task's."""
-    if flags.data_dir is not None or flags.shard is not None:
-        raise InputError("an app reads its own data, so --data-dir and --shard do not go with it")
+    if (flags.data_dir, flags.shard, flags.target) != (None, None, None):
+        raise InputError(
+            "an app reads its own data, so --data-dir, --shard and --target do not go with it"
+        )
+    if task.table is not None:
+        raise InputError(f"{path} has a [table], so the client needs --dataset and no app")
     file = InitialFile(task, path)
     settings = replace(file.settings, threads=flags.threads)
     site = Site(index=index, clients=len(task.clients), settings=settings, dataset=flags.dataset)

@@ -48,6 +48,7 @@ class Summary:
     rounds_applied: int
     model_digest: str
     model_file: str
+    table_file: str | None
     test_accuracy: float | None
     test_metrics: Mapping[str, float]
     """The others, such as the loss."""
@@ -65,6 +66,7 @@ class Summary:
             f"the ledger has {self.ledger_rounds} rounds, and this model follows round "
             f"{self.last_round}: raise the task file's rounds to catch up"
         )
+        scaling = f"the columns and their scaling are in {self.table_file}"
         federated = []
         if found := self.evaluation:
             federated = [f"evaluation in round {found.round}: {found.line()}"]
@@ -77,5 +79,6 @@ class Summary:
             *accuracy,
             *(f"test {name} {value:.6g}" for name, value in self.test_metrics.items()),
             *federated,
+            *([scaling] if self.table_file else []),
             f"model {self.model_digest} is in {self.model_file}",
         ]

@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from dppfl.errors import InputError
+from dppfl.learning.tables.schema import Schema
 from dppfl.ledgers import LEDGERS
 from dppfl.ledgers.http.url import Url, is_url
 from dppfl.runs.scores import CONFUSION, HISTOGRAMS, MOST_CLASSES
@@ -163,8 +164,6 @@ class Training(_SettingKeys):  # type: ignore[misc, valid-type]
         for key in ("input_shape", "classes", "loss", "validation"):
             if self.model is None and key in self.model_fields_set:
                 raise ValueError(f"{key} goes with model, and an app brings its own")
-            if self.model is not None and key != "validation" and getattr(self, key) is None:
-                raise ValueError(f"{key} is missing")
         return self
 
     @model_validator(mode="after")
@@ -204,6 +203,7 @@ class TaskFile(_Table):
     protocol: Protocol
     initial_model: Model | None = None
     training: Training | None = None
+    table: Schema | None = None
     evaluation: Scoring | None = None
     clients: list[ClientParty]
     members: list[Party]
@@ -217,8 +217,27 @@ class TaskFile(_Table):
 
     @property
     def last_round(self) -> int:
-        """On the ledger, where each evaluation takes a round beside those of training."""
-        return self.rounds + (-(-self.rounds // self.evaluation.every) if self.evaluation else 0)
+        """On the ledger, where a table's statistics and each evaluation take a round too."""
+        evaluations = -(-self.rounds // self.evaluation.every) if self.evaluation else 0
+        return (self.table is not None) + self.rounds + evaluations
+
+    @model_validator(mode="after")
+    def _gives_the_models_arguments_once(self) -> Self:
+        training, table = self.training, self.table
+        if training is None or training.model is None:
+            if table is not None:
+                raise ValueError("[table] goes with training.model")
+            return self
+        for key in ("input_shape", "classes"):
+            if table is None and getattr(training, key) is None:
+                raise ValueError(f"training: {key} is missing")
+            if table is not None and getattr(training, key) is not None:
+                raise ValueError(f"training: {key} follows from [table], so leave it out")
+        if table is not None and (table.classes is None) == (training.loss == "cross-entropy"):
+            raise ValueError("give either table.classes, or mse or mae as training.loss")
+        if table is not None and (training.validation or self.protocol.reputation_interval):
+            raise ValueError("a task with [table] has no validation set, and scores no reputation")
+        return self
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -309,10 +328,11 @@ def config_of(task: TaskFile, path: Path) -> Config:
         raise InputError(f"{path}: {detail}") from None
 
 
-_TABLES: dict[str, type[_Table]] = {
+_TABLES: dict[str, type[BaseModel]] = {
     "protocol": Protocol,
     "initial_model": Model,
     "training": Training,
+    "table": Schema,
     "evaluation": Scoring,
     "clients": ClientParty,
     "members": Party,
@@ -341,7 +361,7 @@ def _describe(error: ValidationError) -> str:
     return "; ".join(lines)
 
 
-def _hint(key: str, table: type[_Table]) -> str:
+def _hint(key: str, table: type[BaseModel]) -> str:
     if key in TaskFile.model_fields and key != "name":
         return " (it belongs above the first table)"
     homes = [name for name, other in _TABLES.items() if key in other.model_fields]

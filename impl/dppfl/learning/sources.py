@@ -10,7 +10,7 @@ from torch import nn
 from dppfl.errors import InputError
 from dppfl.learning.data.datasets import ONLY_CLASSES
 from dppfl.learning.data.examples import Examples
-from dppfl.learning.data.splits import hold_out, split_dirichlet, split_iid
+from dppfl.learning.data.splits import deal
 from dppfl.learning.models import Rescale, cnn, mlp
 from dppfl.learning.objective import Loss
 from dppfl.learning.user_code import seeded, users_code
@@ -21,7 +21,6 @@ from dppfl.runs.settings import REGRESSION_RATE, LossName
 MAX_CLASSES = 100_000
 _FEW_CLASSES = 20
 _BUILT_IN = {"mlp": mlp, "cnn": cnn}
-_LARGEST_DEFAULT_VALIDATION = 1000
 
 
 @dataclass(frozen=True)
@@ -44,26 +43,22 @@ def divide_dataset(
     validation_size: int | None = None,
     is_regression: bool = False,
 ) -> DividedData:
-    """The validation set comes out of the training data: by default a tenth, up to 1,000."""
+    """The validation set comes out of the training data."""
     train, test = dataset
-    if is_regression and split != "iid":
-        raise InputError(f"a {split} split deals out classes, which a regression does not have")
     labels = _targets(train) if is_regression else _class_numbers(train)
     classes = labels[0].numel() if is_regression else _count_classes(labels, test)
-    if validation_size is None:
-        validation_size = min(len(train) // 10, _LARGEST_DEFAULT_VALIDATION)
-    if not 0 <= validation_size < len(train):
-        raise InputError(
-            f"validation_size is {validation_size}, but must be from 0 to {len(train) - 1}"
-        )
-    kept, held = hold_out(len(train), validation_size, seed)
-    if split == "iid":
-        shards = split_iid(len(kept), clients, seed)
-    else:
-        shards = split_dirichlet(labels.numpy()[kept], clients, dirichlet_alpha, seed)
+    shards, held = deal(
+        len(train),
+        None if is_regression else labels.numpy(),
+        clients=clients,
+        seed=seed,
+        split=split,
+        dirichlet_alpha=dirichlet_alpha,
+        validation_size=validation_size,
+    )
     return DividedData(
-        [train.subset(kept[rows]) for rows in shards],
-        train.subset(held) if validation_size else None,
+        list(map(train.subset, shards)),
+        train.subset(held) if len(held) else None,
         test,
         tuple(getattr(train[0][0], "shape", ())),
         classes,

@@ -41,6 +41,7 @@ class RunFolder:
         self.final_model = path / "model.safetensors"
         self.metrics_file = path / "metrics.jsonl"
         self.summary_file = path / "summary.json"
+        self.table_file = path / "table.json"
         self.ledger = path / "ledger.sqlite"
         self.fabric_blocks = path / "fabric.blocks"
         self._private = path / "private"

@@ -98,7 +98,10 @@ class Settings:
 class Sources:
     """The flags of `dppfl train` that name its data and model. A run keeps them as its labels."""
 
-    dataset: str = setting("digits", "digits, mnist, FILE.npz or module:function.")
+    dataset: str = setting("digits", "digits, mnist, FILE.csv, FILE.npz or module:function.")
+    target: str | None = setting(None, "A table's column to predict.")
+    ignore: str | None = setting(None, "A table's columns to leave out: id,name.")
+    categorical: str | None = setting(None, "A table's columns that are codes, even if numbers.")
     data_dir: str | None = setting(None, "MNIST's folder. Else $DPPFL_DATA_DIR, or a download.")
     model: str = setting("mlp", "mlp, cnn, module:function or file.py:function.")
     loss: LossName = setting("cross-entropy", "mse or mae trains a regression.")  # noqa: RUF009

@@ -141,7 +141,7 @@ def test_a_willingness_file_decides_the_groups():
         ("--model absent.py:net", "there is no file absent.py"),
         ("--model builtins:slice", "must return a torch.nn.Module, not slice"),
         ("--model cnn", "the inputs are shaped (3,)"),
-        ("--dataset cifar", "digits, mnist, FILE.npz or module:function"),
+        ("--dataset cifar", "digits, mnist, FILE.csv, FILE.npz or module:function"),
         ("--dataset builtins:list", "must return a pair"),
         ("--dataset absent.npz", "cannot read absent.npz"),
         ("--dataset mnist --data-dir .", "there is no train-images-idx3-ubyte"),

@@ -17,7 +17,10 @@ def client(
     folder: options.Folder,
     dataset: Annotated[
         str | None,
-        typer.Option(help="This client's data: FILE.npz, module:function, digits or mnist."),
+        typer.Option(help="Its data: FILE.csv, FILE.npz, module:function, digits or mnist."),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="A table's column to predict, if its name is not the task's.")
     ] = None,
     app: Annotated[
         str | None,
@@ -61,6 +64,7 @@ def client(
         flower=flower,
         node_config=node_config,
         dataset=dataset,
+        target=target,
         data_dir=data_dir,
         shard=shard,
         threads=threads,

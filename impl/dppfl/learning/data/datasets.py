@@ -50,7 +50,9 @@ def load_dataset(
         return _from_arrays(stored, name, legacy or _are_pixels(inputs), is_regression)
     if ":" in name:
         return _from_function(name, legacy)
-    raise InputError(f"dataset is {name!r}, but must be digits, mnist, FILE.npz or module:function")
+    raise InputError(
+        f"dataset is {name!r}, but must be digits, mnist, FILE.csv, FILE.npz or module:function"
+    )
 
 
 def _digits() -> tuple[Examples, Examples]:
