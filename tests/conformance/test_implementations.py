@@ -1,14 +1,11 @@
 """The three implementations pass the default budget, through the command that users run."""
 
 import json
-import os
-import shutil
 import subprocess
 import sys
 
-import pytest
-
-from tests.conformance.commands import ROOT, SUITE
+from tests.conformance.commands import SUITE
+from tests.conformance.typescript import built_example
 
 
 def passing_report(folder, *command):
@@ -35,21 +32,7 @@ def test_the_optimised_implementation_passes_in_every_role(tmp_path):
     assert report["not_covered"]["rules"] == []
 
 
-def lacking(what):
-    (pytest.fail if os.environ.get("DPPFL_REQUIRE_NODE") == "1" else pytest.skip)(what)
-
-
-def test_the_typescript_example_passes(tmp_path):
-    if not (shutil.which("node") and shutil.which("npm")):
-        lacking("needs Node and npm")
-    built = shutil.ignore_patterns("node_modules", "dist")
-    folder = shutil.copytree(
-        ROOT / "conformance/examples/typescript", tmp_path / "ts", ignore=built
-    )
-    install = ["npm", "ci", "--no-audit", "--no-fund", "--fetch-retries=0"]
-    installed = subprocess.run(install, cwd=folder, capture_output=True, text=True)
-    if installed.returncode:
-        lacking(f"needs npm's packages: {installed.stderr}")
-    subprocess.run(["npm", "run", "build"], cwd=folder, check=True)
-    report = passing_report(folder, "node", "dist/adapter.js")
+def test_the_typescript_example_passes(tmp_path, tmp_path_factory):
+    example = built_example(tmp_path_factory.getbasetemp())
+    report = passing_report(tmp_path, "node", example / "dist/adapter.js")
     assert set(report["not_covered"]["operations"]) <= {"member", "contract"}

@@ -8,23 +8,11 @@ import { chunkDigest, contextOf, derive } from "./hash.js";
 import { chunksOf } from "./lists.js";
 import { serialize, type Fields, type Kind, type Message } from "./messages.js";
 import { maskSeed, profileOf, type Keys } from "./profiles.js";
+import type { Header } from "./records.js";
 import { Refusal } from "./refusal.js";
 
-/** The fields of the `Round` record that a client reads. */
-export interface Header {
-  task: Buffer;
-  number: number;
-  model_digest: Buffer;
-  attempt: number;
-  phase: "JOIN" | "DEAL" | "UPLOAD" | "OPEN" | "RECOVER" | "VERIFY" | "RELEASE" | "DONE";
-  closed: boolean;
-  expected: number[];
-  members: number[];
-  groups: number[][];
-  max_weight: number;
-}
-
-export interface Ledger {
+/** What the client has read from the ledger. */
+export interface View {
   config: Config;
   header: Header;
   board: { sender: number; message: Message }[];
@@ -48,11 +36,11 @@ export class Client implements Keys {
   private readonly context: Buffer;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly view: View,
     private readonly index: number,
     private readonly holdings: Holdings,
   ) {
-    const { task, number, attempt, model_digest } = ledger.header;
+    const { task, number, attempt, model_digest } = view.header;
     this.context = contextOf(task, number, attempt, model_digest);
   }
 
@@ -64,9 +52,14 @@ export class Client implements Keys {
     return this.derive(purpose, this.holdings.seed, index);
   }
 
+  /** ENVELOPE-2: the public key in the client's join. */
+  attemptKey(): Buffer {
+    return publicKey(this.secret("attempt key"));
+  }
+
   /** CLIENT-1. */
   async speak(): Promise<Outgoing[]> {
-    const { phase, closed, expected } = this.ledger.header;
+    const { phase, closed, expected } = this.view.header;
     if (closed || !expected.includes(this.index)) return [];
     const sent = (kind: Kind) => this.posted(kind, this.index) !== undefined;
     if (phase === "JOIN" && !sent("ClientJoin")) return [this.join()];
@@ -78,10 +71,10 @@ export class Client implements Keys {
 
   /** CLIENT-2. */
   private join(): Outgoing {
-    if (!this.holdings.modelDigest.equals(this.ledger.header.model_digest)) {
+    if (!this.holdings.modelDigest.equals(this.view.header.model_digest)) {
       throw new Refusal("WRONG_MODEL", "the round names another model");
     }
-    const key = publicKey(this.secret("attempt key"));
+    const key = this.attemptKey();
     const willingness = [...this.holdings.willingness]
       .map(([client, level]) => ({ client, level }))
       .filter(({ level }) => level !== 0)
@@ -91,7 +84,7 @@ export class Client implements Keys {
 
   /** CLIENT-3. */
   private async deal(): Promise<Outgoing> {
-    const { config, header } = this.ledger;
+    const { config, header } = this.view;
     const profile = profileOf(config, this);
     const shareKey = (partner: number) => this.secret("share key", partner);
     const escrow = (member: number) => profile.escrow(pointOf(config, member));
@@ -105,7 +98,7 @@ export class Client implements Keys {
 
   /** CLIENT-4 and CLIENT-5. */
   private async upload(): Promise<Outgoing[]> {
-    const { config, header } = this.ledger;
+    const { config, header } = this.view;
     const sent: Vector[] = [];
     const received: Vector[] = [];
     for (const partner of this.partnersOf(this.index)) {
@@ -133,24 +126,24 @@ export class Client implements Keys {
   /** PAPER-4. */
   private async handInSeed(): Promise<Outgoing> {
     const seed = vectorBytes(maskSeed(this));
-    const to_members = await this.sealEach("open", this.ledger.header.members, () => seed);
+    const to_members = await this.sealEach("open", this.view.header.members, () => seed);
     return outgoing("Open", { ...this.stamp(), to_members });
   }
 
   private stamp(): { task: Buffer; round: number; attempt: number } {
-    const { task, number, attempt } = this.ledger.header;
+    const { task, number, attempt } = this.view.header;
     return { task, round: number, attempt };
   }
 
   private posted<K extends Kind>(kind: K, sender: number): Fields<K> | undefined {
-    const entry = this.ledger.board.find((e) => e.sender === sender && e.message.kind === kind);
+    const entry = this.view.board.find((e) => e.sender === sender && e.message.kind === kind);
     return entry?.message.fields as Fields<K> | undefined;
   }
 
   // From here on, `!` marks what the contract guarantees: ROUND-3, ROUND-4 and SUBMIT-3.
 
   private partnersOf(client: number): number[] {
-    const group = this.ledger.header.groups.find((group) => group.includes(client))!;
+    const group = this.view.header.groups.find((group) => group.includes(client))!;
     return group.filter((other) => other !== client);
   }
 

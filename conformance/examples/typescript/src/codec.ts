@@ -71,6 +71,8 @@ export function enumeration<const T>(values: readonly T[]): Codec<T> {
   };
 }
 
+export const bool = enumeration([false, true]);
+
 export const bytes32: Codec<Buffer> = {
   read: (reader) => reader.take(32),
   write: (value) => value,

@@ -1,7 +1,7 @@
-// The adapter protocol's JSON spelling of values.
+// The JSON spelling of values in the adapter protocol and the live protocol.
 
 import { parseVector, vectorBytes, type Vector } from "./field.js";
-import { chunksOf } from "./lists.js";
+import { floatBytes, parseFloats } from "./floats.js";
 
 /** A JSON object of a request. The suite sends only well-formed ones, so nothing is checked. */
 export class Input {
@@ -15,8 +15,7 @@ export class Input {
   vector = (name: string): Vector => parseVector(this.bytes(name));
   vectors = (name: string): Vector[] => this.get<string[]>(name).map(fromHex).map(parseVector);
   float = (name: string): number => this.bytes(name).readDoubleLE();
-  floats = (name: string): Float64Array =>
-    Float64Array.from(chunksOf(this.bytes(name), 8), (data) => data.readDoubleLE());
+  floats = (name: string): Float64Array => parseFloats(this.bytes(name));
   record = (name: string): Input => new Input(this.get(name));
   records = (name: string): Input[] =>
     this.get<Record<string, unknown>[]>(name).map((fields) => new Input(fields));
@@ -27,12 +26,6 @@ export class Input {
 }
 
 export const fromHex = (hex: string): Buffer => Buffer.from(hex, "hex");
-
-function floatBytes(values: Float64Array): Buffer {
-  const data = Buffer.alloc(8 * values.length);
-  values.forEach((value, k) => data.writeDoubleLE(value, 8 * k));
-  return data;
-}
 
 /** Bytes, vectors and floats become hex. */
 function spell(value: unknown): unknown {

@@ -1,6 +1,6 @@
 // The adapter's operations. Each reads its input, calls the implementation and names the result.
 
-import { Client, type Header } from "./client.js";
+import { Client } from "./client.js";
 import { readWhole } from "./codec.js";
 import {
   checkConfig,
@@ -19,6 +19,7 @@ import { chunkDigest, contextOf, derive, hash, keyedHash } from "./hash.js";
 import { fromHex, type Input } from "./json.js";
 import { range } from "./lists.js";
 import { layoutOf, parse, serialize, type Kind } from "./messages.js";
+import { Header } from "./records.js";
 import { Refusal } from "./refusal.js";
 import { nextReputations } from "./reputation.js";
 import { basis, decodeShares, interpolate, shareAt, withheldSets, type Share } from "./shamir.js";
@@ -35,12 +36,6 @@ const sharesIn = ({ records }: Input): Share[] =>
     point: integer("point"),
     vector: vector("vector"),
   }));
-
-const headerIn = (input: Input): Header => ({
-  ...input.get<Header>("round"),
-  task: input.record("round").bytes("task"),
-  model_digest: input.record("round").bytes("model_digest"),
-});
 
 export const operations: Record<string, (input: Input) => object | Promise<object>> = {
   hash: ({ text, get }) => ({
@@ -188,8 +183,9 @@ export const operations: Record<string, (input: Input) => object | Promise<objec
       sender: integer("sender"),
       message: parse(bytes("message")),
     }));
-    const ledger = { config: Config.fromJson(input.get("config")), header: headerIn(input), board };
-    const client = new Client(ledger, input.integer("index"), {
+    const config = Config.fromJson(input.get("config"));
+    const header = Header.fromJson(input.get("round"));
+    const client = new Client({ config, header, board }, input.integer("index"), {
       seed: input.bytes("seed"),
       modelDigest: input.bytes("model_digest"),
       willingness: input.row("willingness"),

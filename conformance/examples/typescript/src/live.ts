@@ -1,0 +1,63 @@
+// The live protocol: the conformance suite stands in for the client's owner and its learner.
+
+import { createInterface } from "node:readline";
+import { Identity } from "./identity.js";
+import { fromHex, Input, toJson } from "./json.js";
+import type { Learner } from "./learner.js";
+import { Ledger } from "./ledger.js";
+import { playRounds } from "./rounds.js";
+import { takeSeat } from "./seat.js";
+
+const hello = { type: "hello", name: "TypeScript example", profiles: ["paper", "summed"] };
+
+const input = createInterface({ input: process.stdin, crlfDelay: Infinity });
+const lines = input[Symbol.asyncIterator]();
+// Even in the middle of a play, or the client would go on waiting for its ledger.
+input.on("close", () => setImmediate(() => process.exit()));
+
+async function hear(): Promise<Input> {
+  const { value, done } = await lines.next();
+  return done ? process.exit() : new Input(JSON.parse(value));
+}
+
+function say(line: object): Promise<Input> {
+  process.stdout.write(`${toJson(line)}\n`);
+  return hear();
+}
+
+function suiteAsLearner(digest: Buffer, freshBatches: boolean): Learner {
+  return {
+    freshBatches,
+    digest: () => digest,
+    holds: (named) => named.equals(digest),
+    async train(round) {
+      const { floats, integer } = await say({ type: "train", round });
+      return { values: floats("values"), correct: integer("correct") };
+    },
+    async finish({ number }, mean) {
+      digest = (await say({ type: "finished", round: number, mean })).bytes("digest");
+    },
+  };
+}
+
+async function play({ text, bytes, integer, row, get }: Input): Promise<object> {
+  try {
+    const identity = Identity.fromBytes(bytes("private_key"));
+    const ledger = new Ledger(text("ledger"), bytes("task"), identity);
+    const seat = await takeSeat(ledger, get<string[]>("roster").map(fromHex));
+    await playRounds(seat, suiteAsLearner(seat.config.initial_model_digest, get("fresh_batches")), {
+      folder: text("folder"),
+      rounds: integer("rounds"),
+      willingness: row("willingness"),
+    });
+    return { type: "done" };
+  } catch (error) {
+    return { type: "stopped", detail: String(error) };
+  }
+}
+
+if ((await hear()).text("role") === "client") {
+  let line = await say(hello);
+  for (;;) line = await say(await play(line));
+}
+await say({ type: "stopped", detail: "this program is only a client" });

@@ -1,0 +1,58 @@
+// The command line of `train.js`, and the files that it names.
+
+import { createPrivateKey } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { Identity } from "./identity.js";
+import { fromHex } from "./json.js";
+
+export function readOptions() {
+  const text = { type: "string" } as const;
+  const needed = { ledger: text, task: text, roster: text, rounds: text, folder: text, data: text };
+  const { values } = parseArgs({ options: { ...needed, "trust-digests": { type: "boolean" } } });
+
+  function option<T>(name: keyof typeof needed, read: (value: string) => T): T {
+    try {
+      return read(values[name] ?? fail("it is required"));
+    } catch (error) {
+      return fail(`--${name}: ${(error as Error).message}`);
+    }
+  }
+
+  return {
+    url: option("ledger", baseUrl),
+    task: option("task", hex32),
+    roster: option("roster", (file) => readText(file).split(/\s+/).map(hex32)),
+    rounds: option("rounds", (n) => (/^[1-9]\d*$/.test(n) ? Number(n) : fail("not a count"))),
+    folder: option("folder", String),
+    identity: option("folder", identityIn),
+    rows: option("data", rowsIn),
+    trustsDigests: values["trust-digests"] ?? false,
+  };
+}
+
+function fail(message: string): never {
+  throw new Error(message);
+}
+
+/** `trim` also drops a byte-order mark. */
+const readText = (file: string): string => readFileSync(file, "utf8").trim();
+
+const hex32 = (hex: string): Buffer =>
+  /^[0-9a-f]{64}$/i.test(hex) ? fromHex(hex) : fail("expected 64 hexadecimal digits");
+
+const baseUrl = (url: string): string =>
+  /^https?:\/\//i.test(url) ? new URL(url).href.replace(/\/+$/, "") : fail("not an HTTP URL");
+
+function identityIn(folder: string): Identity {
+  const key = createPrivateKey(readText(join(folder, "key.pem")));
+  return key.asymmetricKeyType === "ed25519" ? new Identity(key) : fail("key.pem is not Ed25519");
+}
+
+function rowsIn(file: string): number[][] {
+  const rows: unknown = JSON.parse(readText(file));
+  const isRow = (row: unknown) => Array.isArray(row) && row.every(Number.isFinite);
+  const isTable = Array.isArray(rows) && rows.length > 0 && rows.every(isRow);
+  return isTable ? rows : fail("expected a list of rows of numbers");
+}

@@ -1,0 +1,223 @@
+"""The TypeScript client passes the live checks, and trains in a task beside Python parties."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import dppfl
+from tests.conformance import regression_app
+from tests.conformance.commands import SUITE
+from tests.conformance.regression_app import INPUTS, digest, step
+from tests.conformance.typescript import built_example
+
+DPPFL = sys.executable, "-m", "dppfl"
+PATIENCE = 300
+ROUNDS = 4
+WEIGHTS = {"ada": 3, "ben": 1, "typescript": 2}
+MEMBERS = "north", "south"
+PARTIES = *WEIGHTS, *MEMBERS, "hub", "admin"
+
+
+@pytest.fixture
+def dist(tmp_path_factory):
+    return built_example(tmp_path_factory.getbasetemp()) / "dist"
+
+
+def live_checks_passed(dist, *options):
+    command = *SUITE, "live", "--role", "client", "--json", *options, "--", "node", "live.js"
+    done = subprocess.run(command, cwd=dist, stdout=subprocess.PIPE)
+    report = json.loads(done.stdout)
+    assert [result for result in report["results"] if result["failure"]] == []
+    assert (report["problems"], done.returncode) == ([], 0)
+    return report["counts"]["passed"]
+
+
+def test_it_passes_a_few_live_checks(dist):
+    names = "seeds/erased", "updates/same-after-release", "kills/older-folder"
+    assert live_checks_passed(dist, *(f"--only=client/{name}" for name in names)) == len(names)
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("profile", ["paper", "summed"])
+def test_it_passes_every_live_check(dist, profile):
+    assert live_checks_passed(dist, "--profile", profile) >= 32
+
+
+@contextmanager
+def running(folder, *command):
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def output_of(process):
+    output, _ = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 0
+    return output
+
+
+def run(folder, *arguments):
+    with running(folder, *DPPFL, *arguments) as process:
+        return output_of(process)
+
+
+def rows_of(name):
+    """Each client's targets follow other weights, so the model shows whose updates it holds."""
+    random = np.random.default_rng(PARTIES.index(name))
+    inputs = random.normal(size=(30, INPUTS))
+    return np.column_stack([inputs, inputs @ random.normal(size=INPUTS)])
+
+
+def model_without_the_protocol():
+    weights = np.zeros(INPUTS)
+    for _ in range(ROUNDS):
+        steps = [step(weights, rows_of(name)) for name in WEIGHTS]
+        weights = weights - np.average(steps, axis=0, weights=list(WEIGHTS.values()))
+    return weights
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    run(folder, "task", "keys", *PARTIES)
+    roster = [(folder / name / "credential.txt").read_text() for name in PARTIES]
+    (folder / "roster.txt").write_text("".join(roster), encoding="utf-8-sig", newline="\r\n")
+    for name in WEIGHTS:
+        (folder / f"{name}.json").write_text(json.dumps(rows_of(name).tolist()))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def url(site):
+    with running(site, *DPPFL, "ledger", "serve", "--folder", "ledger", "--port", "0") as service:
+        yield service.stdout.readline().strip()
+
+
+def write_task(site, url, profile, last_table):
+    def party(name):
+        weight = f", weight = {WEIGHTS[name]}" if name in WEIGHTS else ""
+        return f'{{ name = "{name}", credential_file = "{name}/credential.txt"{weight} }}'
+
+    file = site / f"{profile}.toml"
+    file.write_text(f"""
+        version = 1
+        name = "regression"
+        rounds = {ROUNDS}
+        ledger = "{url}"
+        clients = [{", ".join(map(party, WEIGHTS))}]
+        members = [{", ".join(map(party, MEMBERS))}]
+        coordinator = {party("hub")}
+        operator = {party("admin")}
+        # Timeouts end the other parties if the TypeScript client fails.
+        join_timeout = 60
+        phase_timeout = 60
+
+        [protocol]
+        profile = "{profile}"
+        min_included = 3
+        threshold = 2
+        chunk_size = 2
+
+        {last_table}
+    """)
+    return file
+
+
+def create(site, file):
+    return json.loads(run(site, "task", "create", file, "--folder", "admin", "--json"))["task_id"]
+
+
+def train_command(dist, url, task_id, **changes):
+    options = {"ledger": url, "task": task_id, "roster": "roster.txt", "rounds": ROUNDS}
+    options |= {"folder": "typescript", "data": "typescript.json"} | changes
+    return "node", dist / "train.js", *(f"--{name}={value}" for name, value in options.items())
+
+
+def test_it_trains_beside_the_python_commands(dist, site, url):
+    app = f'[training]\napp = "{regression_app.__file__}:Regression"'
+    file = write_task(site, url, "summed", app)
+    file.write_text(file.read_text() + run(site, "task", "model", file))
+    task_id = create(site, file)
+    train = train_command(dist, url, task_id)
+    commands = [
+        (*train, "--trust-digests"),
+        (*DPPFL, "coordinator", file, "--folder", "hub"),
+        *((*DPPFL, "member", file, "--folder", name) for name in MEMBERS),
+        (*DPPFL, "client", file, "--folder", "ada", "--dataset", "ada.json"),
+        (*DPPFL, "client", file, "--folder", "ben", "--dataset", "ben.json"),
+    ]
+    with ExitStack() as stack:
+        parties = [stack.enter_context(running(site, *command)) for command in commands]
+        printed, *_ = [output_of(party) for party in parties]
+
+    weights = json.loads(printed)["weights"]
+    for name in "ada", "ben", "hub":
+        [model] = (site / name).glob("model-*.safetensors")
+        assert load_file(model)["weights"].tolist() == weights
+    assert weights == pytest.approx(model_without_the_protocol(), abs=1e-6)
+    assert {path.name for path in (site / "typescript").iterdir()} == {"credential.txt", "key.pem"}
+
+    with running(site, *train, "--trust-digests") as again:
+        assert output_of(again) == printed
+    assert error_of(site, train) == "round 1 names another model"
+
+
+def own_loop(file, name):
+    weights = np.zeros(INPUTS)
+    kind = dppfl.ClientRunner if name in WEIGHTS else dppfl.CoordinatorRunner
+    with kind(file, file.parent / name, patience=5) as runner:
+        for number in runner.rounds():
+            update = [partial(step, weights, rows_of(name))] if name in WEIGHTS else []
+            weights = weights - runner.play(number, digest(weights), *update).mean
+    return weights.tolist()
+
+
+@pytest.mark.live
+def test_it_checks_each_digest_beside_own_loops(dist, site, url):
+    first = digest(np.zeros(INPUTS)).hex()
+    table = f'[initial_model]\nparameters = {INPUTS}\ndigest = "{first}"'
+    file = write_task(site, url, "paper", table)
+    commands = [
+        train_command(dist, url, create(site, file)),
+        *((*DPPFL, "member", file, "--folder", name) for name in MEMBERS),
+    ]
+    with ThreadPoolExecutor(3) as pool, ExitStack() as stack:
+        parties = [stack.enter_context(running(site, *command)) for command in commands]
+        models = pool.map(partial(own_loop, file), ["ada", "ben", "hub"])
+        printed, *_ = [output_of(party) for party in parties]
+
+    weights = json.loads(printed)["weights"]
+    assert list(models) == [weights] * 3
+    assert weights == pytest.approx(model_without_the_protocol(), abs=1e-6)
+
+
+def error_of(site, command):
+    done = subprocess.run(command, cwd=site, capture_output=True, text=True, timeout=PATIENCE)
+    assert (done.returncode, done.stdout) == (1, "")
+    [line] = done.stderr.splitlines()
+    return line.removeprefix("error: ")
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        ({}, "the ledger has no such task"),
+        ({"ledger": "ledger.db"}, "--ledger: not an HTTP URL"),
+        ({"task": "regression"}, "--task: expected 64 hexadecimal digits"),
+        ({"roster": "ada.json"}, "--roster: expected 64 hexadecimal digits"),
+        ({"rounds": "0"}, "--rounds: not a count"),
+        ({"folder": "nobody"}, "--folder: ENOENT"),
+        ({"data": "roster.txt"}, "--data: "),
+    ],
+)
+def test_a_wrong_option_gets_one_line(dist, site, url, change, error):
+    assert error_of(site, train_command(dist, url, "00" * 32, **change)).startswith(error)
