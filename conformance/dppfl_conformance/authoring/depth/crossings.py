@@ -18,7 +18,7 @@ from dppfl_conformance.playing.tampering import (
 )
 from dppfl_conformance.playing.task import PlayedTask
 from dppfl_conformance.samples import Dice, vector, words
-from dppfl_spec import MODULUS, Abandon, Phase, Profile, Resume, Status
+from dppfl_spec import MODULUS, Abandon, Close, Phase, Profile, Resume, Status
 
 Mishaps: TypeAlias = Mapping[Phase, Tampering]
 
@@ -34,6 +34,7 @@ def cases() -> Iterator[Case]:
     for profile in Profile:
         yield from _bad_at_release(profile)
         yield _late_releases(profile)
+        yield _abandoned_at_each_moment(profile)
     yield from _one_bad_share()
 
 
@@ -104,6 +105,21 @@ def _one_bad_share() -> Iterator[Case]:
             changes = {4: all_but, 5: only}
             task.turn({m: rewrites(task.party, "recover", 3, f) for m, f in changes.items()})
             yield asked(task, 3, f"{name}-verdict", "PAPER-6 PAPER-5", catches)
+
+
+def _abandoned_at_each_moment(profile: Profile) -> Case:
+    task = hollow("history/abandoned-at-each-moment", profile, 2, max_failed_rounds=99)
+    for phase in (Phase.JOIN, Phase.DEAL, Phase.UPLOAD, Phase.VERIFY, Phase.RELEASE):
+        for closed in (False, True):
+            task.start()
+            task.until(phase)
+            for index in task.round.expected:
+                task.speak(index)
+            if closed:
+                task.accept(task.config.coordinator, Close(**task.position))
+            task.accept(task.config.operator, Abandon(task=task.id, round=task.round.number))
+            task.script.read()
+    return finish(task, "TASK-4 TASK-3", "leaving a field of the header as the last phase had it")
 
 
 def _late_releases(profile: Profile) -> Case:

@@ -164,6 +164,7 @@ def _scores() -> Iterator[Case]:
         "coincidence/whole-range": (33 * ONE, 1, [(n * (most // 999), 1) for n in range(1000)]),
         "coincidence/alone-and-large": (256 * ONE, 3, [(most // 15, 0)]),
         "coincidence/smallest": (1, 3, [(0, 3), (1, 2), (most, 0), (most, 3)]),
+        "size/no-clients": (ONE, 3, []),
     }
     for name, (alpha, size, pairs) in table.items():
         clients = tuple(

@@ -101,6 +101,8 @@ def configs() -> Iterator[Case]:
         (20_000, 7),
         (10_000, 11),
         (10_001, 11),
+        (9090, 12),
+        (9091, 12),
     ]:
         settings = {"max_participants": count, "committee_size": size, "min_members": size}
         table[f"{size}-members-for-{count}"] = many | settings
