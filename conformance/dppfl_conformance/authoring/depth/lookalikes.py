@@ -12,9 +12,12 @@ from dppfl_conformance.playing.tampering import (
     sets,
     silent,
     swaps,
+    together,
 )
 from dppfl_conformance.playing.task import PlayedTask
-from dppfl_spec import Code, Outgoing, Phase, Profile, Resume, Status
+from dppfl_conformance.samples import words
+from dppfl_spec import MODULUS, Code, Deal, Outgoing, Phase, Profile, Resume, Status
+from dppfl_spec.equations import derive
 
 _SWAPPED = "checking a list as a set or by a checksum, and not item by item"
 
@@ -24,6 +27,7 @@ def cases() -> Iterator[Case]:
         yield from _swapped_deals(profile)
         yield from (script(profile) for script in (_known_payloads, _equal_sums, _other_counts))
     yield from _swapped_shares()
+    yield from _unreduced()
 
 
 def _reorders(task: PlayedTask, purpose: str, member: int, size: int) -> Tampering:
@@ -62,6 +66,34 @@ def _swapped_shares() -> Iterator[Case]:
     task.turn(dict.fromkeys(task.config.clients, silent))
     task.turn({4: _reorders(task, "recover", 3, 36), 5: silent})
     yield asked(task, 3, "coincidence/swapped-shares", "PAPER-6 PAPER-5", _SWAPPED)
+
+
+def _plus_q(plain: bytes) -> bytes:
+    """The last element stays the same modulo q."""
+    return plain[:-4] + words([int.from_bytes(plain[-4:], "little") + MODULUS])
+
+
+def _unreduced() -> Iterator[Case]:
+    catches = "reducing a word of q or more, which makes a bad seed or share pass for the true one"
+    task = started("unreduced", Profile.PAPER, 4, committee_size=3, threshold=2)
+    task.turn()
+    escrow = rewrites(task.party, "escrow", 4, _plus_q)
+    # Client 3 also records the hash of those very bytes, so only their range is wrong.
+    (deal,) = (item.message for item in task.honest(3))
+    assert isinstance(deal, Deal)
+    share = task.party(4).open_mine("escrow", 3, task.round.members, deal.to_members) or b""
+    digest = derive("share hash", _plus_q(share), task.round.context, 3, 1)
+    hashed = sets(commitments=(deal.commitments[0], digest, *deal.commitments[2:]))
+    task.turn({2: escrow, 3: together(escrow, hashed)})
+    task.turn()
+    task.turn({0: rewrites(task.party, "open", 4, _plus_q), 1: silent, 2: silent, 3: silent})
+    yield asked(task, 4, "coincidence/unreduced-recover", "PAPER-5", catches)
+
+    def first_plus_q(plain: bytes) -> bytes:
+        return _plus_q(plain[:36]) + plain[36:]
+
+    task.turn({5: rewrites(task.party, "recover", 4, first_plus_q), 6: silent})
+    yield asked(task, 4, "coincidence/unreduced-verdict", "PAPER-6 PAPER-5", catches)
 
 
 def _known_payloads(profile: Profile) -> Case:
