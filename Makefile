@@ -9,7 +9,7 @@ RUN := PYTHONPATH=spec:impl $(BIN)/python
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(PIP) torch==2.13.0
-	$(PIP) --editable '.[train,fabric,serve,dev]'
+	$(PIP) --editable '.[train,fabric,serve,tensorboard,dev]'
 	touch $@
 
 demo: .venv/installed
@@ -25,7 +25,7 @@ test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(LOWEST)/lowest.txt
 	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt torch==2.13.0
-	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt --editable '.[train,fabric,serve,dev]'
+	$(LOWEST)/bin/pip install --quiet -c $(LOWEST)/lowest.txt --editable '.[train,fabric,serve,tensorboard,dev]'
 	$(LOWEST)/bin/pytest $(TESTS)
 
 # The manual's task for 120 rounds, with and without TLS, while the service is killed three times.
@@ -53,8 +53,9 @@ test-flower: .venv-flower-apps/installed
 	DPPFL_REQUIRE_FLOWER=1 .venv-flower-apps/bin/python -m pytest tests/impl/learning/test_flower.py
 
 # It downloads DistilBERT.
+PAD_TO ?= 32
 bench-lora: .venv/installed
-	$(RUN) -m benchmarks.lora_memory examples/lora.py
+	PAD_TO=$(PAD_TO) $(RUN) -m benchmarks.lora_memory examples/lora.py
 
 # Every live check of our parties in every role, and every planted fault.
 test-live: .venv/installed

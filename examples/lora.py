@@ -15,6 +15,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, Data
 import dppfl
 
 BASE = os.environ.get("BASE_MODEL", "distilbert/distilbert-base-uncased")
+PAD_TO = int(os.environ.get("PAD_TO", 1))  # A batch's length in tokens is a multiple of this.
 THINGS = ["film", "meal", "room", "book", "concert", "service", "journey", "lecture"]
 WORDS = [
     ["bad", "awful", "dull", "poor", "boring", "nasty", "weak", "terrible", "horrible", "dreadful"],
@@ -35,7 +36,7 @@ def reviews(seed, count, held_out=False):
 
 tokenizer = AutoTokenizer.from_pretrained(BASE)
 options = {
-    "collate_fn": DataCollatorWithPadding(tokenizer),
+    "collate_fn": DataCollatorWithPadding(tokenizer, pad_to_multiple_of=PAD_TO),
     "local_optimizer": partial(torch.optim.AdamW, lr=1e-3),
 }
 

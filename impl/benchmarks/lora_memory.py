@@ -1,6 +1,7 @@
 """Peak memory of fine-tuning DistilBERT with LoRA: alone, simulated, and over the service.
 
 Each figure is one process's peak resident size. It fails if one passes 1.3 times the first.
+The example's $PAD_TO sets the length of a batch, and so how much training alone needs.
 """
 
 import json
@@ -102,6 +103,8 @@ def main(example: Path) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(str(Path(path).resolve()) for path in paths)
     rows = {}
     with tempfile.TemporaryDirectory() as folder, _Processes(folder) as processes:
+        # The first use after an install compiles the arithmetic, which takes memory only once.
+        processes.run(sys.executable, "-c", "import dppfl.suites.chacha20, dppfl.suites.cpu")
         for name, words in (
             ("alone", ("-m", "benchmarks.lora_memory", example, "alone")),
             ("dppfl.train", (example,)),

@@ -29,6 +29,7 @@ def naming_lack_of_memory(what: str, advice: str) -> Iterator[None]:
 _MODULES_OF_EXTRA = {
     "train": ("torch", "sklearn", "matplotlib"),
     "fabric": ("grpc",),
+    "tensorboard": ("tensorboardX",),
     "flower": ("flwr",),
     "serve": ("starlette", "uvicorn", "prometheus_client"),
 }

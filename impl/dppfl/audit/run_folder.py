@@ -53,14 +53,27 @@ def audit_run(folder: RunFolder) -> RunAudit:
     return _RunAuditor(folder).audit()
 
 
+def is_ledger(path: Path) -> bool:
+    return _start_of(path).startswith((_FABRIC_MAGIC, _SQLITE_MAGIC))
+
+
 def audit_ledger(path: Path) -> tuple[Audit, Unchecked]:
+    with audited_ledger(path) as (audit, unchecked, _):
+        return audit, unchecked
+
+
+@contextmanager
+def audited_ledger(path: Path) -> Iterator[tuple[Audit, Unchecked, Read]]:
     """A ledger alone, such as a deployed task's, of either kind."""
-    with path.open("rb") as file:
-        start = file.read(len(_FABRIC_MAGIC))
-    if not start.startswith((_FABRIC_MAGIC, _SQLITE_MAGIC)):
+    if not is_ledger(path):
         raise InputError(f"{path} is neither a ledger nor a file of Fabric blocks")
-    with _audited(path, start == _FABRIC_MAGIC) as (audit, _):
-        return audit, {path.name: [*_unchecked_in(audit), _ITS_END]}
+    with _audited(path, _start_of(path) == _FABRIC_MAGIC) as (audit, read):
+        yield audit, {path.name: [*_unchecked_in(audit), _ITS_END]}, read
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(len(_FABRIC_MAGIC))
 
 
 @contextmanager

@@ -29,6 +29,9 @@ Patience = Annotated[
     float, typer.Option(min=0, help="Seconds for which to keep trying a ledger that is away.")
 ]
 DataDir = Annotated[Path | None, typer.Option(help="The folder of MNIST's files.")]
+TensorBoard = Annotated[
+    Path | None, typer.Option(help="A folder in which to write each round for TensorBoard.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

@@ -17,6 +17,8 @@ from dppfl.runs.settings import Settings
 _LINES_IN_A_LOG = 20
 _CLASSES_ON_A_LINE = 4
 
+OnRound = Callable[[RoundMetrics], None]
+
 
 @contextmanager
 def warnings_as_lines() -> Iterator[None]:
@@ -36,7 +38,7 @@ def warnings_as_lines() -> Iterator[None]:
 
 
 @contextmanager
-def progress(settings: Settings) -> Iterator[Callable[[RoundMetrics], None]]:
+def progress(settings: Settings, also: OnRound | None = None) -> Iterator[OnRound]:
     """A bar on a terminal, and a line now and then in a log. Each kind of warning comes once."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = "round", MofNCompleteColumn(), BarColumn(), TextColumn("{task.description}")
@@ -49,6 +51,8 @@ def progress(settings: Settings) -> Iterator[Callable[[RoundMetrics], None]]:
 
     def show(metrics: RoundMetrics) -> None:
         nonlocal scores
+        if also is not None:
+            also(metrics)
         fresh = _scores(metrics)
         scores = fresh or scores
         status = f"{len(metrics.included)} of {len(metrics.invited)} clients"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from dppfl.cli.progress import progress, warnings_as_lines
+from dppfl.cli.progress import OnRound, progress, warnings_as_lines
 from dppfl.errors import InputError, require_extra
 from dppfl.learning.app_run import train_app
 from dppfl.learning.apps import opened_app, opened_flower_app
@@ -39,7 +39,7 @@ _NOT_FOR_FLOWER = (
 
 
 def run_command(
-    given: Mapping[str, object], out: Path | None, resume: bool
+    given: Mapping[str, object], out: Path | None, resume: bool, on_round: OnRound | None
 ) -> tuple[Summary, Settings, Path]:
     """A resumed run takes the flags that are not given from its folder."""
     if resume and out is None:
@@ -64,7 +64,8 @@ def run_command(
     try:
         # Whatever a user's own code prints must stay out of the JSON on standard output.
         with redirect_stdout(sys.stderr), warnings_as_lines():
-            return _train(sources, settings, folder.path, resume, chosen), settings, folder.path
+            summary = _train(sources, settings, folder.path, resume, chosen, on_round)
+        return summary, settings, folder.path
     except KeyboardInterrupt:
         if folder.setup_file.exists():
             command = f"dppfl train --resume --out {quote(str(folder.path))}"
@@ -92,7 +93,12 @@ def _defaults_of_app(
 
 
 def _train(
-    sources: Sources, settings: Settings, out: Path, resume: bool, chosen: Collection[str]
+    sources: Sources,
+    settings: Settings,
+    out: Path,
+    resume: bool,
+    chosen: Collection[str],
+    on_round: OnRound | None,
 ) -> Summary:
     """`chosen` names the flags that were given or stored. The others may follow from the input."""
     with refusing_as_input():
@@ -110,8 +116,8 @@ def _train(
             app = stack.enter_context(opened_app(sources.app))
         else:
             has_rate = "local_learning_rate" in chosen
-            return _train_model(sources, settings, willingness, out, resume, has_rate)
-        show = stack.enter_context(progress(settings))
+            return _train_model(sources, settings, willingness, out, resume, has_rate, on_round)
+        show = stack.enter_context(progress(settings, on_round))
         return train_app(
             app,
             sources.clients,
@@ -135,6 +141,7 @@ def _train_model(
     out: Path,
     resume: bool,
     has_rate: bool,
+    on_round: OnRound | None,
 ) -> Summary:
     require_extra("train")
     weights, folder = _parse_weights(sources.weights), RunFolder(out)
@@ -150,7 +157,7 @@ def _train_model(
     from dppfl.learning.sources import loss_named
     from dppfl.learning.training import train
 
-    with progress(settings) as show:
+    with progress(settings, on_round) as show:
         result = train(
             model,
             data.clients,

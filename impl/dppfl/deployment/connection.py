@@ -38,7 +38,7 @@ class Link:
         self.names = [party.name for party in self.task.roster]
         file = task_file.parent / self.task.ledger_file
         ca = None if self.task.ledger_ca is None else task_file.parent / self.task.ledger_ca
-        address = Address(self.task.ledger, file, connection, patience, ca)
+        self.address = address = Address(self.task.ledger, file, connection, patience, ca)
         signers = [] if folder is None else [partial(read_key, folder)]
         self.opened = ExitStack()
         opened = self.opened.enter_context(open_ledger(address, signers, create=create))

@@ -38,8 +38,9 @@ class CoordinatorRunner(Runner):
             self._open(number, model_digest, invited)
         round = self._view.round(number)
         self._check_model(round, model_digest)
+        self._stopwatch.see(round)
         while round.phase is not Phase.DONE:
-            round = self._see_through(round)
+            self._stopwatch.see(round := self._see_through(round))
         self._report(round)
         if keep_rounds is not None:
             self._link.prune(keep_rounds)

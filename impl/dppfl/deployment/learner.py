@@ -9,6 +9,7 @@ import numpy as np
 
 from dppfl.deployment.agenda import Agenda
 from dppfl.deployment.client import Values
+from dppfl.deployment.history import TaskRound
 from dppfl.deployment.holdups import unapplied
 from dppfl.deployment.initial_file import InitialFile, write_state
 from dppfl.deployment.runner import FinishedRound, Runner
@@ -125,6 +126,7 @@ class Follower:
         play: Callable[[int, bytes], FinishedRound],
         add: Add,
         learner: Learner | None,
+        on_round: Callable[[TaskRound], object] | None = None,
     ) -> Summary:
         """Play each round after the checkpoint, and write the final model."""
         tag = runner.task_id.hex()[:16]
@@ -148,6 +150,9 @@ class Follower:
             elif (mean := play(number, self.state.digest).mean) is not None:
                 self.state = self.state.apply(mean[: len(self.state.values)])
             write_checkpoint(checkpoint, number, self.state)
+            if on_round is not None:
+                names, seconds = runner._link.names, runner._stopwatch.seconds()
+                on_round(TaskRound.of(view, view.round(number), names, self._agenda.sheet, seconds))
         if number and not self.state.steps:
             raise DppflError(f"none of the {number} rounds was applied: see `dppfl task inspect`")
         export = self._built_in.trainer.model.export if self._built_in else write_state

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dppfl.deployment.connection import Link
 from dppfl.deployment.holdups import find_holdup, shortfall, why_not_applied
+from dppfl.deployment.timings import Stopwatch, file_name
 from dppfl.deployment.vitals import VITALS
 from dppfl.deployment.waiting import polls
 from dppfl.errors import DppflError, InputError
@@ -95,6 +96,7 @@ class Runner:
         self._config = self._view.config
         self.name = self._link.names[self._index]
         self.task_id = self._view.task_id
+        self._stopwatch = Stopwatch(Path(folder).absolute() / file_name(self.task_id, self._ROLE))
 
     def __enter__(self) -> Self:
         return self
@@ -215,6 +217,7 @@ class Speaker(Runner):
                 if round.step != answered or round.phase is Phase.DONE:
                     break
             self._store.erase_finished(round)
+            self._stopwatch.see(round)
             if model is not None:
                 self._check_model(round, model)
             if round.phase is Phase.DONE:

@@ -11,23 +11,12 @@ from dppfl.runs.folder import Checkpoint
 from dppfl.runs.input_checks import is_too_small
 from dppfl.runs.kept_updates import KeptUpdates
 from dppfl.runs.learner import Evaluation
-from dppfl.runs.records import LostClient, RoundMetrics
+from dppfl.runs.records import LostClient, RoundMetrics, lost_client
 from dppfl.runs.scenario import draw_dropouts, sample_clients, simulate_willingness
 from dppfl.runs.state import ModelState
 from dppfl.simulation.plan import RoundPlan
-from dppfl_spec import Config, Loss, LossReason, Phase
+from dppfl_spec import Config, Loss, Phase
 from dppfl_spec.constants import REPUTATION_ONE
-
-_EXPLANATIONS = {
-    LossReason.NO_JOIN: "did not join",
-    LossReason.NO_DEAL: "joined, but dealt no shares",
-    LossReason.NO_UPLOAD: "dealt shares, but did not upload",
-    LossReason.NO_OPEN: "left after uploading, and the committee recovered its mask",
-    LossReason.DECLINED: "declined, since a partner's envelope was bad",
-    LossReason.PARTNER_LOST: "was dropped with its partner, client {cause}",
-    LossReason.FAULTY: "was found faulty by the committee",
-    LossReason.DISPUTED: "was disputed by part of the committee",
-}
 
 
 def play_round(
@@ -111,14 +100,8 @@ def _plan(
 
 
 def _explain(loss: Loss, not_finite: Mapping[int, str]) -> LostClient:
-    reason, explanation = str(loss.reason), _EXPLANATIONS[loss.reason].format(cause=loss.cause)
-    if loss.client in not_finite:
-        reason = "NOT_FINITE"
-        explanation = f"sat out, since its update of {not_finite[loss.client]} was not finite"
-    return LostClient(
-        attempt=loss.attempt,
-        client=loss.client,
-        reason=reason,
-        cause=loss.cause,
-        explanation=explanation,
-    )
+    lost = lost_client(loss, str(loss.cause))
+    if loss.client not in not_finite:
+        return lost
+    explanation = f"sat out, since its update of {not_finite[loss.client]} was not finite"
+    return lost.model_copy(update={"reason": "NOT_FINITE", "explanation": explanation})

@@ -1,4 +1,4 @@
-"""Copying a service's ledger, as an onlooker or with a folder's key."""
+"""Copying a ledger that lies elsewhere, as an onlooker or with a folder's key."""
 
 from functools import partial
 from pathlib import Path
@@ -8,8 +8,10 @@ from dppfl.ledgers.interface import Address
 from dppfl.party.folder import read_key
 
 
-def copy_ledger(url: str, file: Path, folder: Path | None, ca: Path | None) -> tuple[int, bytes]:
+def copy_ledger(
+    url: str, file: Path, folder: Path | None, ca: Path | None, connection: Path | None = None
+) -> tuple[int, bytes]:
     """Gives the copy's count of blocks, and its last digest."""
     signers = [] if folder is None else [partial(read_key, folder)]
-    with open_ledger(Address(url.strip(), file, ca=ca), signers) as opened:
+    with open_ledger(Address(url.strip(), file, connection, ca=ca), signers) as opened:
         return opened.keep_record()

@@ -1,1 +1,1 @@
-"""A run's folder as one HTML page, with no script and nothing to fetch. Needs no torch."""
+"""A run or a deployed task as one HTML page, or in TensorBoard. Needs no torch."""

@@ -1,17 +1,21 @@
 """Accuracy and loss, reputation, clipping, time and bytes, and each client's record."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from dppfl.report.charts import BLUE, GREY, ORANGE, PALETTE, SKY, Series, bar_chart, line_chart
 from dppfl.report.markup import Content, note, section, table, tag
-from dppfl.report.run import IN_THE_SUM, Fate, Run
+from dppfl.report.run import Run
+from dppfl.report.timeline import IN_THE_SUM, AnyTimeline, Fate, scores_of
 from dppfl.report.wording import counted, data_size, duration, some
 from dppfl_spec import Phase
 
 _MOST_CLIENT_ROWS = 500
+_MOST_SCORES, _MOST_CLASSES = 12, 20
+_TITLES = {"accuracy": "Accuracy", "loss": "Loss", "auc": "AUC"}
 _PHASE_ORDER = ("TRAIN", *map(str, Phase), "SUM", "EVALUATE")
 
 
@@ -24,8 +28,27 @@ def learning(run: Run) -> Element:
     charts = (
         line_chart("Accuracy", run.rounds, accuracy, share=True),
         line_chart("Loss", run.rounds, losses),
+        *score_charts(run, "validation", but=("accuracy", "loss")),
     )
     return section("learning", "Accuracy and loss", tag("div", *charts, class_="pair"))
+
+
+def score_charts(run: AnyTimeline, label: str, but: Sequence[str] = ()) -> Iterator[Element]:
+    scores = list(map(scores_of, run.history))
+    names = list(dict.fromkeys(name for each in scores for name in each if name not in but))
+    for name in names[:_MOST_SCORES]:
+        line = Series(label, BLUE, [each.get(name) for each in scores])
+        yield line_chart(_TITLES.get(name, name), run.rounds, [line], share=name == "accuracy")
+    if len(names) > _MOST_SCORES:
+        yield note(f"These are the first {_MOST_SCORES} of {len(names):,} metrics.")
+
+
+def confusion_table(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> Element:
+    if len(counts) > _MOST_CLASSES:
+        return note(f"The confusion matrix of {len(counts)} classes is too large to show.")
+    names = classes if len(classes) == len(counts) else list(map(str, range(len(counts))))
+    rows = ((name, *(f"{n:,}" for n in row)) for name, row in zip(names, counts, strict=True))
+    return table(("True class", *(f"Predicted {name}" for name in names)), rows)
 
 
 def reputation(run: Run) -> Element:
@@ -70,34 +93,35 @@ def clipping(run: Run) -> Element:
     return section("clipping", "Clipping", chart, note(" ".join(words)))
 
 
-def costs(run: Run) -> Element:
+def costs(run: AnyTimeline, clock: str) -> Element:
+    """`clock` says whose time it is."""
     seconds: dict[str, float] = defaultdict(float)
     sent: Counter[str] = Counter()
     for metrics in run.history:
         sent.update(metrics.bytes)
         for phase, spent in metrics.seconds.items():
             seconds[phase] += spent
-    rounds, longest = len(run.history), max(seconds.values(), default=0)
-    largest = max(sent.values(), default=0)
+    timed = sum(bool(metrics.seconds) for metrics in run.history)
+    longest, largest = max(seconds.values(), default=0), max(sent.values(), default=0)
     rows = []
     for phase in dict.fromkeys((*_PHASE_ORDER, *seconds)):
-        if phase in seconds:
-            time, size = seconds[phase], sent.get(phase)
-            row: list[Content] = [
-                phase,
-                duration(time),
-                duration(time / rounds),
-                _bar(time, longest),
-            ]
-            if size is not None:
-                row += [data_size(size), data_size(size / rounds), _bar(size, largest)]
-            rows.append(row + [""] * (7 - len(row)))
+        time, size = seconds.get(phase), sent.get(phase)
+        times: Sequence[Content] = ("", "", "")
+        sizes = times
+        if time is not None:
+            times = duration(time), duration(time / timed), _bar(time, longest)
+        if size is not None:
+            sizes = data_size(size), data_size(size / len(run.history)), _bar(size, largest)
+        if (time, size) != (None, None):
+            rows.append((phase, *times, *sizes))
     header = "Phase", "Time", "A round", "", "Sent", "A round", ""
-    meaning = (
-        "Time is by the clock, for all parties one after another in a single process. "
-        "Bytes are those that clients and members sent to the ledger."
-    )
-    return section("costs", "Time and bytes by phase", table(header, rows), note(meaning))
+    words = [clock]
+    if 0 < timed < len(run.history):
+        words.append(f"It covers {timed:,} of the {len(run.history):,} rounds.")
+    if sent:
+        words.append("Bytes are those that clients and members sent to the ledger.")
+    listing = [table(header, rows)] if rows else []
+    return section("costs", "Time and bytes by phase", *listing, note(" ".join(words)))
 
 
 def _bar(value: float, largest: float) -> Element:
@@ -105,28 +129,40 @@ def _bar(value: float, largest: float) -> Element:
 
 
 def clients(run: Run) -> Element:
-    invited = (run.fates != Fate.NOT_INVITED).sum(axis=0)
-    summed = np.isin(run.fates, IN_THE_SUM).sum(axis=0)
-    left, with_partner = ((run.fates == f).sum(axis=0) for f in (Fate.LEFT, Fate.PARTNER_LOST))
     clipped: Counter[int] = Counter()
     for metrics in run.history:
         clipped.update(metrics.clipped)
     columns = {
         "Examples": run.setup.client_sizes,
         "Weight": run.setup.weights,
-        "Invited": invited.tolist(),
-        "In the sum": summed.tolist(),
-        "Left": left.tolist(),
-        "Dropped with partner": with_partner.tolist(),
+        **records(run),
         "Clipped values": [clipped[client] for client in range(run.clients)],
     }
-    shown = sorted(np.argsort(summed - invited, kind="stable")[:_MOST_CLIENT_ROWS].tolist())
-    scores = run.history[-1].reputations
+    return client_table(run, columns, run.history[-1].reputations)
+
+
+def records(run: AnyTimeline) -> dict[str, Sequence[int]]:
+    """In how many rounds each client met each fate."""
+    cells = {
+        "Invited": run.fates != Fate.NOT_INVITED,
+        "In the sum": np.isin(run.fates, IN_THE_SUM),
+        "Left": run.fates == Fate.LEFT,
+        "Dropped with partner": run.fates == Fate.PARTNER_LOST,
+    }
+    return {title: where.sum(axis=0).tolist() for title, where in cells.items()}
+
+
+def client_table(
+    run: AnyTimeline, columns: Mapping[str, Sequence[int]], reputations: Sequence[float]
+) -> Element:
+    """`columns` includes the `records`."""
+    missed = np.subtract(columns["Invited"], columns["In the sum"])
+    shown = sorted(np.argsort(-missed, kind="stable")[:_MOST_CLIENT_ROWS].tolist())
     rows = [
         (
-            str(client),
+            run.label(client),
             *(f"{values[client]:,}" for values in columns.values()),
-            f"{scores[client]:.4f}",
+            f"{reputations[client]:.4f}",
         )
         for client in shown
     ]

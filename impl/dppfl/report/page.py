@@ -1,4 +1,4 @@
-"""Puts the page together."""
+"""Puts a page together, with no script and nothing to fetch."""
 
 from dataclasses import asdict
 from importlib.resources import files
@@ -9,37 +9,41 @@ from dppfl.report.markup import facts, note, section, tag
 from dppfl.report.participation import attendance
 from dppfl.report.rounds import round_by_round
 from dppfl.report.run import Run
+from dppfl.report.timeline import AnyTimeline
 from dppfl.report.verdict import Verdict
 from dppfl.report.wording import counted, data_size, duration, percent, span
 from dppfl_spec import Outcome
 
 # Even text that escaped its escaping could neither run nor fetch anything.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_CLOCK = "Time is by the clock, for all parties one after another in a single process."
 
 
 def render(run: Run, verdict: Verdict) -> bytes:
+    parts = [tag("h1", f"Run {run.name}"), note(_description(run)), audit_box(verdict)]
+    if run.history:
+        parts.insert(2, _headlines(run))
+        scores = tag("div", measures.reputation(run), measures.clipping(run), class_="pair")
+        parts += [measures.learning(run), attendance(run), round_by_round(run), scores]
+        parts += [measures.costs(run, _CLOCK), measures.clients(run)]
+    return document(run.name, *parts, _settings(run))
+
+
+def document(name: str, *parts: Element) -> bytes:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{run.name}: dppfl report"),
+        tag("title", f"{name}: dppfl report"),
         tag("style", files("dppfl.report").joinpath("style.css").read_text("utf-8")),
     )
-    audit = _audit(verdict)
-    body = tag("body", tag("h1", f"Run {run.name}"), note(_description(run)))
-    if run.history:
-        scores = tag("div", measures.reputation(run), measures.clipping(run), class_="pair")
-        body.extend([_headlines(run), audit, measures.learning(run), attendance(run)])
-        body.extend([round_by_round(run), scores, measures.costs(run), measures.clients(run)])
-    else:
-        body.append(audit)
-    body.append(_settings(run))
+    body = tag("body", *parts)
     page = tostring(tag("html", head, body, lang="en"), encoding="utf-8", method="html")
     return b"<!doctype html>\n" + bytes(page) + b"\n"
 
 
-def _audit(verdict: Verdict) -> Element:
+def audit_box(verdict: Verdict) -> Element:
     box = tag("div", tag("b", f"Audit {verdict.status}. "), verdict.detail, id="audit")
     box.set("class", verdict.status.replace(" ", "-"))
     if verdict.status != "passed":
@@ -68,21 +72,29 @@ def _description(run: Run) -> str:
 
 
 def _headlines(run: Run) -> Element:
-    history = run.history
-    accuracies = [each.accuracy for each in history if each.accuracy is not None]
-    applied = sum(each.outcome == Outcome.APPLIED for each in history)
-    invited = sum(len(each.invited) for each in history)
-    summed = sum(len(each.included) for each in history)
-    sent = sum(sum(each.bytes.values()) for each in history)
+    accuracies = [each.accuracy for each in run.history if each.accuracy is not None]
     figures = {
         "Test accuracy": percent(run.summary.test_accuracy if run.summary else None),
         "Validation accuracy": percent(accuracies[-1] if accuracies else None),
+        **tallies(run),
+    }
+    figures.setdefault("Sent to the ledger", "nothing")
+    return facts(figures.items(), "headlines")
+
+
+def tallies(run: AnyTimeline) -> dict[str, str]:
+    history = run.history
+    applied = sum(each.outcome == Outcome.APPLIED for each in history)
+    invited = sum(len(each.invited) for each in history)
+    summed = sum(len(each.included) for each in history)
+    times = [sum(each.seconds.values()) for each in history if each.seconds]
+    sent = sum(sum(each.bytes.values()) for each in history)
+    return {
         "Rounds applied": f"{applied:,} of {len(history):,}",
         "Updates lost": f"{invited - summed:,} of {invited:,}",
-        "Time": duration(sum(sum(each.seconds.values()) for each in history)),
-        "Sent to the ledger": data_size(sent) if sent else "nothing",
+        "Time": duration(sum(times)) if times else "not measured",
+        **({"Sent to the ledger": data_size(sent)} if sent else {}),
     }
-    return facts(figures.items(), "headlines")
 
 
 def _settings(run: Run) -> Element:

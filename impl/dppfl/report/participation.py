@@ -20,7 +20,7 @@ from dppfl.report.charts import (
     round_ticks,
 )
 from dppfl.report.markup import legend, note, section, table, tag
-from dppfl.report.run import IN_THE_SUM, Fate, Run
+from dppfl.report.timeline import IN_THE_SUM, AnyTimeline, Fate
 from dppfl.report.wording import counted
 
 _BLANK = "#ffffff"
@@ -52,10 +52,11 @@ _REASONS = {
     "DISPUTED": "Part of the committee objected, and the round began again without it.",
 }
 _MOST_COLUMNS, _MOST_ROWS = 100, 200
-_LEFT, _MAP_WIDTH, _MOST_HEIGHT = 58, 950, 500
+_LEFT_OF_NUMBERS, _LEFT_OF_NAMES, _RIGHT, _MOST_HEIGHT = 58, 140, 1008, 500
+_LETTERS_SHOWN = 15
 
 
-def attendance(run: Run) -> Element:
+def attendance(run: AnyTimeline) -> Element:
     by_fate = [
         Series(label, colour, (run.fates == fate).sum(axis=1).tolist())
         for fate, (label, colour) in _FATES.items()
@@ -73,7 +74,7 @@ def attendance(run: Run) -> Element:
     return section("dropouts", "Groups and dropouts", charted, _map(run), _reasons(run))
 
 
-def _reasons(run: Run) -> Element:
+def _reasons(run: AnyTimeline) -> Element:
     counts = Counter(lost.reason for metrics in run.history for lost in metrics.lost)
     if not counts:
         return note("No client was lost.")
@@ -83,7 +84,7 @@ def _reasons(run: Run) -> Element:
     )
 
 
-def _map(run: Run) -> Element:
+def _map(run: AnyTimeline) -> Element:
     columns = bins(range(len(run.rounds)), _MOST_COLUMNS)
     rows = bins(range(run.clients), _MOST_ROWS)
     title, cells, keys = "Each client in each round", run.fates, [_FATES[fate] for fate in Fate]
@@ -93,9 +94,10 @@ def _map(run: Run) -> Element:
         cells = _shades(run, [column[0] for column in columns], [row[0] for row in rows])
         keys = list(_SHADES)
 
-    width, height = _MAP_WIDTH / len(columns), min(_MOST_HEIGHT / len(rows), 16)
+    left = _LEFT_OF_NAMES if run.names else _LEFT_OF_NUMBERS
+    width, height = (_RIGHT - left) / len(columns), min(_MOST_HEIGHT / len(rows), 16)
     bottom = round(height * len(rows))
-    stretch = f"translate({_LEFT} 6) scale({width:.4f} {height:.4f})"
+    stretch = f"translate({left} 6) scale({width:.4f} {height:.4f})"
     marks = [tag("g", *_paths(cells, keys), transform=stretch, class_="cells")]
     if min(width, height) >= 9:
         across = "".join(f"M0 {row}H{len(columns)}" for row in range(len(rows)))
@@ -103,21 +105,23 @@ def _map(run: Run) -> Element:
         marks.append(tag("path", d=across + down, transform=stretch, class_="mesh"))
     for client in range(run.clients) if height >= 12 else round_ticks(range(run.clients)):
         y = round(10 + height * (client + 0.5) / len(rows[0]))
-        marks.append(tag("text", str(client), x=_LEFT - 6, y=y, text_anchor="end"))
+        label = run.label(client)
+        label = label if len(label) <= _LETTERS_SHOWN else f"{label[: _LETTERS_SHOWN - 1]}…"
+        marks.append(tag("text", label, x=left - 6, y=y, text_anchor="end"))
     for number in round_ticks(run.rounds):
-        x = round(_LEFT + width * (number - run.rounds[0] + 0.5) / len(columns[0]))
+        x = round(left + width * (number - run.rounds[0] + 0.5) / len(columns[0]))
         marks.append(tag("text", str(number), x=x, y=bottom + 22, text_anchor="middle"))
     upright = f"translate(12 {bottom // 2 + 6}) rotate(-90)"
     marks.append(tag("text", "client", transform=upright, text_anchor="middle"))
-    marks.append(
-        tag("text", "round", x=_LEFT + _MAP_WIDTH // 2, y=bottom + 38, text_anchor="middle")
-    )
+    marks.append(tag("text", "round", x=(left + _RIGHT) // 2, y=bottom + 38, text_anchor="middle"))
     picture = tag("svg", *marks, viewBox=f"0 0 1024 {bottom + 42}", role="img", aria_label=title)
     key = legend(keys[code] for code in np.unique(cells))
     return tag("figure", tag("figcaption", title), picture, key)
 
 
-def _shades(run: Run, first_rounds: list[int], first_clients: list[int]) -> NDArray[np.uint8]:
+def _shades(
+    run: AnyTimeline, first_rounds: list[int], first_clients: list[int]
+) -> NDArray[np.uint8]:
     """For each cell, its place in `_SHADES`."""
 
     def count(where: NDArray[np.bool_]) -> NDArray[np.int64]:

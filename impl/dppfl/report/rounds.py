@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from dppfl.report.markup import note, section, tag
-from dppfl.report.run import Run, final_losses
+from dppfl.report.timeline import AnyRound, AnyTimeline, final_losses
 from dppfl.report.wording import counted, span
+from dppfl.runs.questions import Kind
 from dppfl.runs.records import LostClient, RoundMetrics
 from dppfl_spec import Outcome
 
@@ -21,8 +22,8 @@ _ABORTS = {
 }
 
 
-def round_by_round(run: Run) -> Element:
-    listed: list[RoundMetrics] = []
+def round_by_round(run: AnyTimeline) -> Element:
+    listed: list[AnyRound] = []
     mentions = 0
     for metrics in sorted(run.history, key=lambda each: not _is_eventful(each))[:_MOST_ROUNDS]:
         mentions += len(metrics.invited) + len(metrics.lost)
@@ -30,16 +31,16 @@ def round_by_round(run: Run) -> Element:
             break
         listed.append(metrics)
     unfold = mentions <= _OPEN_UP_TO_MENTIONS
-    entries = (_entry(metrics, unfold) for metrics in sorted(listed, key=lambda each: each.round))
+    entries = (_entry(run, each, unfold) for each in sorted(listed, key=lambda each: each.round))
     listing = tag("div", *entries, class_="rounds")
     return section("rounds", "Round by round", *_omissions(run, listed), listing)
 
 
-def _is_eventful(metrics: RoundMetrics) -> bool:
+def _is_eventful(metrics: AnyRound) -> bool:
     return bool(metrics.lost or metrics.aborts or metrics.outcome != Outcome.APPLIED)
 
 
-def _omissions(run: Run, listed: list[RoundMetrics]) -> Iterator[Element]:
+def _omissions(run: AnyTimeline, listed: list[AnyRound]) -> Iterator[Element]:
     shown = {metrics.round for metrics in listed}
     omitted = [metrics for metrics in run.history if metrics.round not in shown]
     if not omitted:
@@ -55,28 +56,30 @@ def _omissions(run: Run, listed: list[RoundMetrics]) -> Iterator[Element]:
     )
 
 
-def _entry(metrics: RoundMetrics, unfold: bool) -> Element:
+def _entry(run: AnyTimeline, metrics: AnyRound, unfold: bool) -> Element:
     headline = f"{len(metrics.included)} of {len(metrics.invited)} clients in the sum"
     if metrics.outcome != Outcome.APPLIED:
         headline = f"{metrics.outcome}, so the model stayed as it was"
     elif metrics.aborts:
         headline += f", at attempt {len(metrics.aborts) + 1}"
+    if not isinstance(metrics, RoundMetrics) and metrics.kind is not Kind.TRAINING:
+        headline = f"({metrics.kind}) {headline}"
     summary = tag("summary", tag("b", f"Round {metrics.round}"), f" {headline}")
     entry = tag("details", summary, id=f"round-{metrics.round}")
     if metrics.groups:
-        groups = " ".join("{" + ",".join(map(str, group)) + "}" for group in metrics.groups)
+        groups = " ".join("{" + ",".join(map(run.label, group)) + "}" for group in metrics.groups)
         entry.append(tag("p", f"Groups that stayed whole: {groups}"))
-    if sentences := list(_events(metrics)):
+    if sentences := list(_events(run, metrics)):
         entry.append(tag("ul", *(tag("li", sentence) for sentence in sentences)))
     if unfold and _is_eventful(metrics):
         entry.set("open", "")
     return entry
 
 
-def _events(metrics: RoundMetrics) -> Iterator[str]:
+def _events(run: AnyTimeline, metrics: AnyRound) -> Iterator[str]:
     def explain(lost: LostClient) -> str:
         when = f"Attempt {lost.attempt}: client" if metrics.aborts else "Client"
-        return f"{when} {lost.client} {lost.explanation}."
+        return f"{when} {run.label(lost.client)} {lost.explanation}."
 
     for attempt, reason in enumerate(metrics.aborts, start=1):
         yield from (explain(lost) for lost in metrics.lost if lost.attempt == attempt)
@@ -85,9 +88,10 @@ def _events(metrics: RoundMetrics) -> Iterator[str]:
     accounted = {lost.client for lost in final_losses(metrics)}.union(metrics.included)
     for client in metrics.invited:
         if client not in accounted:
-            yield f"Client {client} stayed, but the round applied nothing."
+            yield f"Client {run.label(client)} stayed, but the round applied nothing."
     for member, phase in metrics.silent_members.items():
-        yield f"Party {member}, a member of the committee, was silent from {phase} on."
-    if metrics.clipped:
+        who = run.label(member)
+        yield f"Party {who}, a member of the committee, was silent from {phase} on."
+    if isinstance(metrics, RoundMetrics) and metrics.clipped:
         values = counted(sum(metrics.clipped.values()), "value")
         yield f"Clipped: {values}, of {counted(len(metrics.clipped), 'client')}."

@@ -1,73 +1,18 @@
-"""What the report knows about a run: its records, and what became of each client."""
+"""What the report knows about a simulated run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import IntEnum
-from functools import cached_property
-
-import numpy as np
-from numpy.typing import NDArray
 
 from dppfl.errors import DppflError, InputError
+from dppfl.report.timeline import Timeline
 from dppfl.runs.folder import RunFolder
-from dppfl.runs.records import LostClient, RoundMetrics, Setup, Summary
-from dppfl_spec import LossReason, Outcome
-
-
-class Fate(IntEnum):
-    """How a round ended for a client."""
-
-    NOT_INVITED = 0
-    SUMMED = 1
-    RECOVERED = 2
-    PARTNER_LOST = 3
-    LEFT = 4
-    ROUND_FAILED = 5
-
-
-IN_THE_SUM = Fate.SUMMED, Fate.RECOVERED
+from dppfl.runs.records import RoundMetrics, Setup, Summary
 
 
 @dataclass(frozen=True)
-class Run:
-    name: str
+class Run(Timeline[RoundMetrics]):
     setup: Setup
     summary: Summary | None
-    recorded_rounds: int
-    history: Sequence[RoundMetrics]
-    """The rounds that the page covers, which follow one another."""
-
-    @property
-    def clients(self) -> int:
-        return len(self.setup.client_sizes)
-
-    @property
-    def rounds(self) -> range:
-        return range(self.history[0].round, self.history[-1].round + 1)
-
-    @cached_property
-    def fates(self) -> NDArray[np.uint8]:
-        """A row for each round, and a column for each client."""
-        fates = np.zeros((len(self.history), self.clients), np.uint8)
-        for row, metrics in zip(fates, self.history, strict=True):
-            row[list(metrics.invited)] = Fate.ROUND_FAILED
-            for lost in final_losses(metrics):
-                by_partner = lost.reason == LossReason.PARTNER_LOST
-                row[lost.client] = Fate.PARTNER_LOST if by_partner else Fate.LEFT
-            row[list(metrics.included)] = Fate.SUMMED
-            gone = {lost.client for lost in metrics.lost if lost.reason == LossReason.NO_OPEN}
-            row[list(gone.intersection(metrics.included))] = Fate.RECOVERED
-        return fates
-
-
-def final_losses(metrics: RoundMetrics) -> list[LostClient]:
-    """A client that was dropped with its partner gets a fresh start in the next attempt."""
-    last_attempt = len(metrics.aborts) + (metrics.outcome != Outcome.FAILED)
-    return [
-        lost
-        for lost in metrics.lost
-        if lost.attempt == last_attempt or lost.reason != LossReason.PARTNER_LOST
-    ]
 
 
 def read_run(folder: RunFolder, first: int = 1, last: int | None = None) -> Run:
@@ -85,7 +30,8 @@ def read_run(folder: RunFolder, first: int = 1, last: int | None = None) -> Run:
             )
     if first > max(len(history), 1):
         raise InputError(f"the run has {len(history)} rounds, and so no round {first}")
-    return Run(folder.path.resolve().name, setup, summary, len(history), history[first - 1 : last])
+    name, covered = folder.path.resolve().name, history[first - 1 : last]
+    return Run(name, clients, (), len(history), covered, setup, summary)
 
 
 def _named_clients(metrics: RoundMetrics) -> Iterator[int]:

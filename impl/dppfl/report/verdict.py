@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from dppfl.audit.run_folder import audit_run, has_ledger
+from dppfl.audit.replay import Audit, AuditedTask
+from dppfl.audit.run_folder import Unchecked, audit_run, has_ledger
 from dppfl.errors import DppflError, InputError
 from dppfl.report.run import Run
 from dppfl.report.wording import counted
@@ -21,7 +22,7 @@ class Verdict:
     unchecked: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
-SKIPPED = Verdict("not run", "It was skipped with --no-audit. Run dppfl audit on the folder.")
+SKIPPED = Verdict("not run", "It was skipped with --no-audit.")
 
 
 def audit(folder: RunFolder, run: Run) -> Verdict:
@@ -37,18 +38,28 @@ def audit(folder: RunFolder, run: Run) -> Verdict:
         return Verdict("not run", str(error))
     except DppflError as error:
         return Verdict("failed", str(error))
-    ledger, task = audited.ledger, audited.task
-    pruned = f" ({task.pruned_through:,} pruned)" if task.pruned_through else ""
     model = "the final model is the one that they give"
     if not audited.has_final_model:
         model = "the run has no final model to compare yet"
     return Verdict(
         "passed",
-        f"Checked {counted(ledger.blocks, 'block')} and "
-        f"{counted(ledger.transactions, 'transaction')}, replayed "
-        f"{counted(len(task.rounds), 'round')} through the reference contract, and summed "
-        f"{len(task.summed_again):,} again{pruned}. Each round's model follows from the "
+        f"{_checked(audited.ledger, audited.task)} Each round's model follows from the "
         f"ledger's aggregates, and {model}. No ledger can vouch for accuracy, loss, time or "
         "clipping, which are the run's own word.",
         audited.unchecked,
+    )
+
+
+def ledger_passed(ledger: Audit, task: AuditedTask, unchecked: Unchecked) -> Verdict:
+    scores = "The scores are the ledger's totals, but nothing shows that a site's own were true."
+    return Verdict("passed", f"{_checked(ledger, task)} {scores}", unchecked)
+
+
+def _checked(ledger: Audit, task: AuditedTask) -> str:
+    pruned = f" ({task.pruned_through:,} pruned)" if task.pruned_through else ""
+    return (
+        f"Checked {counted(ledger.blocks, 'block')} and "
+        f"{counted(ledger.transactions, 'transaction')}, replayed "
+        f"{counted(len(task.rounds), 'round')} through the reference contract, and summed "
+        f"{len(task.summed_again):,} again{pruned}."
     )

@@ -62,8 +62,14 @@ class Scoresheet:
         return cls([name for name, has in zip(_USUAL, flags, strict=True) if has], classes)
 
     def digest(self, model_digest: bytes) -> bytes:
-        outline = bytes([self.classes, *(name in self.metrics for name in _USUAL)])
-        return question_digest(Kind.EVALUATION, model_digest, self._fields, outline)
+        return question_digest(Kind.EVALUATION, model_digest, self._fields, self._outline)
+
+    def is_outlined_in(self, digest: bytes) -> bool:
+        return digest.startswith(_TAGS[Kind.EVALUATION] + self._outline)
+
+    @property
+    def _outline(self) -> bytes:
+        return bytes([self.classes, *(name in self.metrics for name in _USUAL)])
 
     @property
     def parts(self) -> list[Part]:

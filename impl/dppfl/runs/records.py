@@ -6,11 +6,22 @@ from pydantic import BaseModel, ConfigDict
 
 from dppfl.runs.settings import Settings
 from dppfl.runs.state import Layout, ModelState
-from dppfl_spec import Config, Profile
+from dppfl_spec import Config, Loss, LossReason, Profile
 
 FORMAT_VERSION = 2
 LEGACY_FORMAT = 1
 """Release 1.0.0's. It has the same files, but a run in it goes on computing as that release did."""
+
+_EXPLANATIONS = {
+    LossReason.NO_JOIN: "did not join",
+    LossReason.NO_DEAL: "joined, but dealt no shares",
+    LossReason.NO_UPLOAD: "dealt shares, but did not upload",
+    LossReason.NO_OPEN: "left after uploading, and the committee recovered its mask",
+    LossReason.DECLINED: "declined, since a partner's envelope was bad",
+    LossReason.PARTNER_LOST: "was dropped with its partner, client {cause}",
+    LossReason.FAULTY: "was found faulty by the committee",
+    LossReason.DISPUTED: "was disputed by part of the committee",
+}
 
 
 class _Record(BaseModel):
@@ -91,6 +102,17 @@ class LostClient(_Record):
     cause: int
     """The partner that was lost, or else the client itself."""
     explanation: str
+
+
+def lost_client(loss: Loss, cause: str) -> LostClient:
+    """`cause` is what to call the partner that was lost."""
+    return LostClient(
+        attempt=loss.attempt,
+        client=loss.client,
+        reason=str(loss.reason),
+        cause=loss.cause,
+        explanation=_EXPLANATIONS[loss.reason].format(cause=cause),
+    )
 
 
 class RoundMetrics(_Record):

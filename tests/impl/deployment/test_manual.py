@@ -85,4 +85,6 @@ def test_the_manual_names_every_key_of_a_task_file_and_every_option():
     ours = [commands[name] for name in ("client", "member", "coordinator")]
     for command in (*ours, *commands["task"].commands.values()):
         names |= {flag for each in command.params for flag in each.opts if flag.startswith("--")}
-    assert [name for name in names if name not in MANUAL] == []
+    linked = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("evaluation", "tables"))
+    pages = MANUAL + "".join(linked)
+    assert [name for name in names if name not in (MANUAL if "--" in name else pages)] == []

@@ -1,6 +1,7 @@
 """Twelve processes finish a task, whatever is killed on the way."""
 
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from tests.impl.deployment.commands import dppfl, dppfl_json
 from tests.impl.deployment.processes import CLIENTS, MEMBERS, ROLES, Deployment
 from tests.impl.deployment.threads import table
 from tests.impl.ledgers.fabric.fixtures import require_fabric
+from tests.impl.report.pages import Page
 
 PARTY_KILLS = [("c0", "Upload"), ("m0", "Release"), ("hub", "Sum1")]
 """One a round: each has sent part of its vector, or summed part of the aggregate."""
@@ -61,6 +63,10 @@ def test_twelve_commands_finish_a_task_on_fabric_with_equal_models(on_fabric):
     assert np.mean([results[name]["test_accuracy"] for name in CLIENTS]) > 0.5
     assert [len(header.included) for header in task.headers(3)] == [6, 6, 6]
     assert_audited(task, rounds=3)
+    code, page, log = dppfl("report", task.file, *task.connection("c0"))
+    assert code == 0, log
+    said = Page(Path(page.strip())).text()
+    assert "Audit passed" in said and "3 of 3" in said and "as the coordinator saw it" in said
 
 
 def test_killing_each_kind_of_party_changes_no_aggregate_on_the_embedded_ledger(tmp_path):

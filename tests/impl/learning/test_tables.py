@@ -158,6 +158,17 @@ def test_a_late_site_with_its_own_name_for_the_target_takes_the_others_scaling(t
     assert (table["mean"]["tumour size"], table["spread"]["tumour size"]) == (0.5, 0.5)
 
 
+def test_sites_train_a_regression_on_a_raw_column(tmp_path):
+    write_sites()
+    tables = '[training]\nmodel = "mlp"\nloss = "mse"\nlocal_epochs = 20\noptimizer = "sgd"\n'
+    tables += '[table]\ntarget = "age"\ncategorical.diagnosis = ["benign", "malignant"]\n'
+    site = Followers(tmp_path, tables + "[evaluation]\n", rounds=1)
+    found = results(site.follow(flags=lambda name: {"dataset": f"{name}.csv"}))["hub"].evaluation
+    # Guessing the mean would give 1. The diagnosis explains three quarters of the variance.
+    assert (found.examples, list(found.metrics)) == (18, ["loss"])
+    assert found.metrics["loss"] < 0.5
+
+
 def test_a_site_whose_classes_or_file_differ_from_the_tasks_stops_before_any_round(tmp_path):
     write_sites()
     site = Followers(tmp_path, f'[training]\nmodel = "mlp"\n{TABLE}')

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from dppfl.report.charts import ticks
-from dppfl.report.run import Fate, read_run
+from dppfl.report.run import read_run
+from dppfl.report.timeline import Fate
 from dppfl.runs.folder import RunFolder
 from tests.impl.report.pages import dppfl, lost, made_up_round, made_up_run, report, with_dropouts
 

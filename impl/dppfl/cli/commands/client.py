@@ -51,6 +51,7 @@ def client(
     connection: options.Connection = None,
     patience: options.Patience = 3600,
     as_json: options.AsJson = False,
+    tensorboard: options.TensorBoard = None,
 ) -> None:
     """Train on one's own data in a deployed task. Run it again to continue."""
     willingness = _parse_willingness(willing or [])
@@ -58,6 +59,7 @@ def client(
     from dppfl.deployment.client import ClientRunner
     from dppfl.deployment.learner import Follower, began_as_legacy
     from dppfl.deployment.site import SiteFlags
+    from dppfl.report.tensorboard import board_in
 
     flags = SiteFlags(
         app=app,
@@ -74,7 +76,7 @@ def client(
     # Whatever a user's own code prints must stay out of the JSON on standard output.
     with runner, redirect_stdout(sys.stderr), warnings_as_lines():
         follower = Follower(task_file, threads, began_as_legacy(runner, folder))
-        with follower.learner(flags, runner.name) as learner:
+        with board_in(tensorboard) as on_round, follower.learner(flags, runner.name) as learner:
             play = partial(
                 runner.play,
                 update=partial(follower.update, learner, runner.name),
@@ -89,7 +91,7 @@ def client(
                 rejoin_released=allow_full_batch_repeat,
                 across_tasks=False,
             )
-            summary = follower.follow(runner, folder, play, add, learner)
+            summary = follower.follow(runner, folder, play, add, learner, on_round)
     options.show(as_json, asdict(summary), *summary.lines())
 
 

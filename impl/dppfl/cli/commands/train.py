@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from dppfl.cli.party_options import TensorBoard
 from dppfl.runs.settings import Settings, Sources
 
 
@@ -17,11 +18,13 @@ def train(
     out: Annotated[Path | None, Option(help="The run's folder. Else a new one in runs/.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
+    tensorboard: TensorBoard = None,
     **flags: object,
 ) -> None:
     """Train a model through the whole protocol, playing every party."""
     from dppfl.cli.progress import describe
     from dppfl.cli.training import run_command
+    from dppfl.report.tensorboard import board_in
     from dppfl.runs.records import Summary
 
     given = {
@@ -29,7 +32,8 @@ def train(
         for name, value in flags.items()
         if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"
     }
-    summary, settings, folder = run_command(given, out, resume)
+    with board_in(tensorboard) as on_round:
+        summary, settings, folder = run_command(given, out, resume, on_round)
     if as_json:
         shown = json.loads(summary.model_dump_json(include=set(Summary.model_fields)))
         print(json.dumps(shown | {"out": str(folder)}))

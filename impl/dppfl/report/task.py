@@ -1,0 +1,169 @@
+"""What the report knows about a deployed task, from its task file or from its ledger alone."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dppfl.audit.replay import Audit, AuditedTask, Conduct
+from dppfl.audit.run_folder import audited_ledger
+from dppfl.deployment import timings
+from dppfl.deployment.agenda import Agenda
+from dppfl.deployment.connection import Link
+from dppfl.deployment.history import TaskRound
+from dppfl.deployment.taskfile import TaskFile
+from dppfl.errors import DppflError, InputError
+from dppfl.ledgers.http.url import is_url
+from dppfl.party.remote import copy_ledger
+from dppfl.protocol.interface import Read, TaskView
+from dppfl.protocol.versions import view_of
+from dppfl.report.timeline import Timeline
+from dppfl.report.verdict import SKIPPED, Verdict, ledger_passed
+from dppfl.report.wording import some
+from dppfl_spec import Config, Phase, Role, Round, Task
+
+
+@dataclass(frozen=True)
+class Deployed(Timeline[TaskRound]):
+    config: Config
+    record: Task
+    classes: Sequence[str]
+    """Their names, if the task file has them."""
+    timed_by: Role | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The flags of `dppfl report` that say what to read."""
+
+    first: int
+    last: int | None
+    folder: Path | None
+    connection: Path | None
+    ca: Path | None
+    task: str | None
+
+
+def read_task(path: Path, request: Request, audits: bool) -> tuple[Deployed, Verdict]:
+    with closing(Link(path, request.folder, request.connection)) as link:
+        view = link.view()
+        record = view.task()
+        rounds = _finished([view.round(number + 1) for number in range(record.rounds)], request)
+        verdict, conduct = _audit(link, rounds, request) if audits else (SKIPPED, ())
+        found = _deployed(view, record, rounds, conduct, path.parent, request, link.task)
+    return found, verdict
+
+
+def read_ledger(address: str, request: Request) -> tuple[Deployed, Verdict]:
+    """The audit is what finds a ledger's tasks, so there is no page if it fails."""
+    with (
+        _on_disk(address, request) if is_url(address) else nullcontext(Path(address)) as file,
+        audited_ledger(file) as (audit, unchecked, read),
+    ):
+        task = _chosen(audit, read, request.task)
+        view, rounds = view_of(read, task.task_id), _finished(task.rounds, request)
+        beside = None if is_url(address) else file.parent
+        found = _deployed(view, task.task, rounds, task.conduct, beside, request, None)
+    return found, ledger_passed(audit, task, unchecked)
+
+
+@contextmanager
+def _on_disk(ledger: str, request: Request) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="dppfl-report-") as scratch:
+        file = Path(scratch, "fabric.blocks" if ledger == "fabric" else "ledger.db")
+        copy_ledger(ledger, file, request.folder, request.ca, request.connection)
+        yield file
+
+
+def _audit(
+    link: Link, rounds: Sequence[Round], request: Request
+) -> tuple[Verdict, Sequence[Conduct]]:
+    address = link.address
+    copying = _on_disk(address.name, replace(request, ca=address.ca))
+    with nullcontext(address.file) if address.name == "embedded" else copying as file:
+        try:
+            with audited_ledger(file) as (audit, unchecked, _):
+                tasks = [each for each in audit.tasks if each.task_id == link.config.task_id]
+        except (InputError, FileNotFoundError) as error:
+            return Verdict("not run", str(error)), ()
+        except DppflError as error:
+            return Verdict("failed", str(error)), ()
+    if not tasks or list(tasks[0].rounds[: len(rounds)]) != rounds:
+        return Verdict("failed", "The ledger showed other rounds than its blocks give."), ()
+    return ledger_passed(audit, tasks[0], unchecked), tasks[0].conduct
+
+
+def _chosen(audit: Audit, read: Read, wanted: str | None) -> AuditedTask:
+    def names(task: AuditedTask) -> tuple[str, str]:
+        return view_of(read, task.task_id).config.name, task.task_id.hex()
+
+    def is_meant(task: AuditedTask) -> bool:
+        name, task_id = names(task)
+        return wanted is None or name == wanted.strip() or task_id.startswith(wanted.strip())
+
+    if len(meant := list(filter(is_meant, audit.tasks))) == 1:
+        return meant[0]
+    if not audit.tasks:
+        raise InputError("the ledger has no task yet")
+    shown = some([f"{name} ({task_id[:16]})" for name, task_id in map(names, audit.tasks)])
+    raise InputError(f"give --task the name or the id of one of the ledger's tasks: {shown}")
+
+
+def _finished(rounds: Sequence[Round], request: Request) -> list[Round]:
+    done = [round for round in rounds if round.phase is Phase.DONE]
+    if request.first > max(len(done), 1):
+        raise InputError(f"the task has {len(done)} rounds, and so no round {request.first}")
+    return done
+
+
+def _deployed(
+    view: TaskView,
+    record: Task,
+    rounds: Sequence[Round],
+    conduct: Sequence[Conduct],
+    beside: Path | None,
+    request: Request,
+    file: TaskFile | None,
+) -> Deployed:
+    config, names = view.config, [party.name for party in file.roster] if file else []
+    labels, sheet = names or list(map(str, config.parties)), Agenda(file).sheet if file else None
+    timed_by, seconds = _timings(view.task_id, request.folder, beside)
+    history = []
+    for round in rounds[request.first - 1 : request.last]:
+        each = TaskRound.of(view, round, labels, sheet, seconds.get(round.context.hex(), {}))
+        history.append(_with_conduct(each, conduct[round.number - 1]) if conduct else each)
+    return Deployed(
+        name=config.name,
+        clients=len(config.clients),
+        names=names,
+        recorded_rounds=len(rounds),
+        history=history,
+        config=config,
+        record=record,
+        classes=(file.table.classes or ()) if file and file.table else (),
+        timed_by=timed_by,
+    )
+
+
+def _with_conduct(round: TaskRound, conduct: Conduct) -> TaskRound:
+    silent: dict[int, str] = {}
+    for (_, phase, member), spoke in conduct.spoke.items():
+        if spoke:
+            silent.pop(member, None)
+        else:
+            silent.setdefault(member, phase)
+    return replace(round, silent_members=silent, bytes=conduct.bytes_sent)
+
+
+def _timings(
+    task_id: bytes, folder: Path | None, beside: Path | None
+) -> tuple[Role | None, timings.Timings]:
+    """Those in the folder given, or else a coordinator's whose folder lies `beside`."""
+    for role in (Role.COORDINATOR, Role.CLIENT, Role.MEMBER) if folder else ():
+        if folder and (path := folder / timings.file_name(task_id, role)).is_file():
+            return role, timings.read_timings(path)
+    pattern = f"*/{timings.file_name(task_id, Role.COORDINATOR)}"
+    if beside is not None and (found := sorted(beside.glob(pattern))):
+        return Role.COORDINATOR, timings.read_timings(found[-1])
+    return None, {}

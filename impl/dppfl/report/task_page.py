@@ -1,0 +1,105 @@
+"""A deployed task's page."""
+
+from collections import Counter
+from xml.etree.ElementTree import Element
+
+from dppfl.report import measures
+from dppfl.report.charts import BLUE, Series, line_chart
+from dppfl.report.markup import facts, note, section, table, tag
+from dppfl.report.page import audit_box, document, tallies
+from dppfl.report.participation import attendance
+from dppfl.report.rounds import round_by_round
+from dppfl.report.task import Deployed
+from dppfl.report.timeline import scores_of
+from dppfl.report.verdict import Verdict
+from dppfl.report.wording import counted, percent, span
+from dppfl.runs.questions import Kind
+from dppfl.runs.scores import CONFUSION
+from dppfl_spec.constants import REPUTATION_ONE
+
+_NOT_SHOWN = "weights", "initial_model_digest", "bound", "reputation_alpha"
+
+
+def render_task(task: Deployed, verdict: Verdict) -> bytes:
+    parts = [tag("h1", f"Task {task.name}"), note(_description(task)), audit_box(verdict)]
+    if task.history:
+        parts.insert(2, _headlines(task))
+        parts += [_evaluation(task), attendance(task), round_by_round(task), _costs(task)]
+        columns = {"Weight": task.config.weights, **measures.records(task)}
+        scores = [score / REPUTATION_ONE for score in task.record.reputations]
+        parts += [measures.client_table(task, columns, scores), _members(task)]
+    return document(task.name, *parts, _settings(task))
+
+
+def _description(task: Deployed) -> str:
+    text = (
+        f"{counted(task.clients, 'client')}, {task.config.profile} profile. The task is "
+        f"{task.record.status}, with {counted(task.recorded_rounds, 'round')} finished."
+    )
+    if len(task.history) < task.recorded_rounds:
+        text += f" This page covers {span('round', task.rounds[0], task.rounds[-1])}."
+    kinds = Counter(each.kind for each in task.history)
+    if kinds.keys() - {Kind.TRAINING}:
+        shares = ", ".join(f"{count:,} for {kind}" for kind, count in kinds.items())
+        text += f" Rounds are numbered as on the ledger: {shares}."
+    return text
+
+
+def _headlines(task: Deployed) -> Element:
+    scores = next(filter(None, map(scores_of, reversed(task.history))), {})
+    figures = {}
+    if "accuracy" in scores:
+        figures["Held-out accuracy"] = percent(scores["accuracy"])
+    elif "loss" in scores:
+        figures["Held-out loss"] = f"{scores['loss']:.4g}"
+    if "auc" in scores:
+        figures["AUC"] = f"{scores['auc']:.4f}"
+    return facts((figures | tallies(task)).items(), "headlines")
+
+
+def _evaluation(task: Deployed) -> Element:
+    title = "Federated evaluation"
+    last = next((each for each in reversed(task.history) if each.scores), None)
+    if last is None or last.scores is None:
+        why = "None of these rounds gave scores. A task file asks for them in [evaluation]."
+        return section("learning", title, note(why))
+    latest = (
+        f"The latest, in round {last.round}, is of {counted(last.scores.examples, 'example')} "
+        f"that {counted(len(last.included), 'site')} held out."
+    )
+    charts = tag("div", *measures.score_charts(task, "held-out data"), class_="pair")
+    found = section("learning", title, charts, note(latest))
+    if (confusion := last.scores.totals.get(CONFUSION)) is not None:
+        found.append(measures.confusion_table(confusion.tolist(), task.classes))
+    return found
+
+
+def _costs(task: Deployed) -> Element:
+    clock = "A ledger has no clock: for times, give --folder the folder of a party that took part."
+    if task.timed_by is not None:
+        clock = (
+            f"Time is as the {task.timed_by.lower()} saw it, and nothing vouches for it. "
+            "Clients train in JOIN."
+        )
+    found = measures.costs(task, clock)
+    if any(each.seconds for each in task.history):
+        totals = [sum(each.seconds.values()) or None for each in task.history]
+        chart = line_chart("Seconds a round", task.rounds, [Series("all phases", BLUE, totals)])
+        found.insert(1, tag("div", chart, tag("div"), class_="pair"))
+    return found
+
+
+def _members(task: Deployed) -> Element:
+    joined = Counter(member for each in task.history for member in each.members)
+    rows = [
+        (task.label(member), f"{joined[member]:,} of {len(task.history):,}")
+        for member in task.config.members
+    ]
+    return section("members", "Committee", table(("Member", "Rounds joined"), rows))
+
+
+def _settings(task: Deployed) -> Element:
+    entries = [(name, str(value)) for name, value in task.config if name not in _NOT_SHOWN]
+    entries.append(("clip_range", f"{task.config.bound / 2**task.config.fraction_bits:g}"))
+    digests = facts([("task id", task.config.task_id.hex())], "digests")
+    return section("settings", "Settings", facts(entries, "settings"), digests)
