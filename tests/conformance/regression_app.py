@@ -1,6 +1,5 @@
 """The TypeScript example's regression, for the Python parties that train beside it."""
 
-import hashlib
 import json
 from pathlib import Path
 
@@ -8,16 +7,12 @@ import numpy as np
 
 import dppfl
 
-INPUTS = 3
+INPUTS = 24  # Room for an evaluation's loss and accuracy, but not for its histograms.
 
 
 def step(weights, rows):
     inputs, targets = rows[:, :-1], rows[:, -1]
     return 0.5 * inputs.T @ (inputs @ weights - targets) / len(rows)
-
-
-def digest(weights):
-    return hashlib.sha256(weights.astype("<f8").tobytes()).digest()
 
 
 class Regression:
@@ -33,3 +28,8 @@ class Regression:
 
     def evaluate(self, state):
         return None
+
+
+class FromOnes(Regression):
+    def initial_state(self):
+        return {"weights": np.ones(INPUTS)}

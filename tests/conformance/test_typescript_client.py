@@ -3,18 +3,15 @@
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-import dppfl
 from tests.conformance import regression_app
 from tests.conformance.commands import SUITE
-from tests.conformance.regression_app import INPUTS, digest, step
+from tests.conformance.regression_app import INPUTS, step
 from tests.conformance.typescript import built_example
 
 DPPFL = sys.executable, "-m", "dppfl"
@@ -93,6 +90,8 @@ def site(tmp_path_factory):
     (folder / "roster.txt").write_text("".join(roster), encoding="utf-8-sig", newline="\r\n")
     for name in WEIGHTS:
         (folder / f"{name}.json").write_text(json.dumps(rows_of(name).tolist()))
+    (folder / "ragged.json").write_text("[[1, 2, 3], [1, 2]]")
+    (folder / "narrow.json").write_text("[[1, 2, 3]]")
     return folder
 
 
@@ -102,15 +101,15 @@ def url(site):
         yield service.stdout.readline().strip()
 
 
-def write_task(site, url, profile, last_table):
+def create_task(site, url, name, profile="summed", app="Regression", more=""):
     def party(name):
         weight = f", weight = {WEIGHTS[name]}" if name in WEIGHTS else ""
         return f'{{ name = "{name}", credential_file = "{name}/credential.txt"{weight} }}'
 
-    file = site / f"{profile}.toml"
+    file = site / f"{name}.toml"
     file.write_text(f"""
         version = 1
-        name = "regression"
+        name = "{name}"
         rounds = {ROUNDS}
         ledger = "{url}"
         clients = [{", ".join(map(party, WEIGHTS))}]
@@ -125,15 +124,16 @@ def write_task(site, url, profile, last_table):
         profile = "{profile}"
         min_included = 3
         threshold = 2
-        chunk_size = 2
+        chunk_size = 16
 
-        {last_table}
+        [training]
+        app = "{regression_app.__file__}:{app}"
+        initial_file = "{name}.safetensors"
+        {more}
     """)
-    return file
-
-
-def create(site, file):
-    return json.loads(run(site, "task", "create", file, "--folder", "admin", "--json"))["task_id"]
+    file.write_text(file.read_text() + run(site, "task", "model", file))
+    created = run(site, "task", "create", file, "--folder", "admin", "--json")
+    return file, json.loads(created)["task_id"]
 
 
 def train_command(dist, url, task_id, **changes):
@@ -142,69 +142,69 @@ def train_command(dist, url, task_id, **changes):
     return "node", dist / "train.js", *(f"--{name}={value}" for name, value in options.items())
 
 
-def test_it_trains_beside_the_python_commands(dist, site, url):
-    app = f'[training]\napp = "{regression_app.__file__}:Regression"'
-    file = write_task(site, url, "summed", app)
-    file.write_text(file.read_text() + run(site, "task", "model", file))
-    task_id = create(site, file)
-    train = train_command(dist, url, task_id)
+@contextmanager
+def python_parties(site, file):
+    # The clients' folders serve several tasks that start from the same model.
+    client = *DPPFL, "client", file, "--allow-full-batch-repeat"
     commands = [
-        (*train, "--trust-digests"),
         (*DPPFL, "coordinator", file, "--folder", "hub"),
         *((*DPPFL, "member", file, "--folder", name) for name in MEMBERS),
-        (*DPPFL, "client", file, "--folder", "ada", "--dataset", "ada.json"),
-        (*DPPFL, "client", file, "--folder", "ben", "--dataset", "ben.json"),
+        *((*client, "--folder", name, "--dataset", f"{name}.json") for name in ("ada", "ben")),
     ]
     with ExitStack() as stack:
-        parties = [stack.enter_context(running(site, *command)) for command in commands]
-        printed, *_ = [output_of(party) for party in parties]
+        yield [stack.enter_context(running(site, *command)) for command in commands]
+
+
+@pytest.mark.parametrize("profile", ["summed", pytest.param("paper", marks=pytest.mark.live)])
+def test_it_trains_beside_the_python_commands(dist, site, url, profile):
+    file, task_id = create_task(site, url, profile, profile)
+    train = train_command(dist, url, task_id)
+    with running(site, *train) as typescript, python_parties(site, file) as others:
+        printed, *_ = [output_of(party) for party in (typescript, *others)]
 
     weights = json.loads(printed)["weights"]
     for name in "ada", "ben", "hub":
-        [model] = (site / name).glob("model-*.safetensors")
+        [model] = (site / name).glob(f"model-{task_id[:8]}*.safetensors")
         assert load_file(model)["weights"].tolist() == weights
     assert weights == pytest.approx(model_without_the_protocol(), abs=1e-6)
     assert {path.name for path in (site / "typescript").iterdir()} == {"credential.txt", "key.pem"}
 
-    with running(site, *train, "--trust-digests") as again:
+    with running(site, *train) as again:
         assert output_of(again) == printed
-    assert error_of(site, train) == "round 1 names another model"
 
 
-def own_loop(file, name):
-    weights = np.zeros(INPUTS)
-    kind = dppfl.ClientRunner if name in WEIGHTS else dppfl.CoordinatorRunner
-    with kind(file, file.parent / name, patience=5) as runner:
-        for number in runner.rounds():
-            update = [partial(step, weights, rows_of(name))] if name in WEIGHTS else []
-            weights = weights - runner.play(number, digest(weights), *update).mean
-    return weights.tolist()
-
-
-@pytest.mark.live
-def test_it_checks_each_digest_beside_own_loops(dist, site, url):
-    first = digest(np.zeros(INPUTS)).hex()
-    table = f'[initial_model]\nparameters = {INPUTS}\ndigest = "{first}"'
-    file = write_task(site, url, "paper", table)
-    commands = [
-        train_command(dist, url, create(site, file)),
-        *((*DPPFL, "member", file, "--folder", name) for name in MEMBERS),
-    ]
-    with ThreadPoolExecutor(3) as pool, ExitStack() as stack:
-        parties = [stack.enter_context(running(site, *command)) for command in commands]
-        models = pool.map(partial(own_loop, file), ["ada", "ben", "hub"])
-        printed, *_ = [output_of(party) for party in parties]
-
-    weights = json.loads(printed)["weights"]
-    assert list(models) == [weights] * 3
-    assert weights == pytest.approx(model_without_the_protocol(), abs=1e-6)
-
-
-def error_of(site, command):
+def error_of(site, command, after=()):
     done = subprocess.run(command, cwd=site, capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, done.stdout) == (1, "")
-    [line] = done.stderr.splitlines()
+    *progress, line = done.stderr.splitlines()
+    assert progress == list(after)
     return line.removeprefix("error: ")
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "options"),
+    [
+        ("ones", {"app": "FromOnes"}, {}),
+        ("slower", {"more": "learning_rate = 0.5"}, {}),
+        ("wider", {}, {"data": "narrow.json"}),
+    ],
+)
+def test_it_refuses_a_task_for_another_model(dist, site, url, name, task, options):
+    _, task_id = create_task(site, url, name, **task)
+    error = error_of(site, train_command(dist, url, task_id, **options))
+    assert error.startswith("the task has another initial model or optimiser")
+
+
+def test_it_names_an_evaluation_that_is_larger_than_the_model(dist, site, url):
+    _, task_id = create_task(site, url, "histograms", more="[evaluation]\nclasses = 2")
+    assert "federated evaluation" in error_of(site, train_command(dist, url, task_id))
+
+
+def test_it_stops_at_an_evaluation_that_fits_in_the_model(dist, site, url):
+    file, task_id = create_task(site, url, "means", more="[evaluation]\nevery = 1")
+    with python_parties(site, file):
+        error = error_of(site, train_command(dist, url, task_id), after=["round 1: APPLIED"])
+    assert error == "round 2 is a federated evaluation, which this client does not support"
 
 
 @pytest.mark.parametrize(
@@ -217,6 +217,7 @@ def error_of(site, command):
         ({"rounds": "0"}, "--rounds: not a count"),
         ({"folder": "nobody"}, "--folder: ENOENT"),
         ({"data": "roster.txt"}, "--data: "),
+        ({"data": "ragged.json"}, "--data: each row needs the same number of inputs"),
     ],
 )
 def test_a_wrong_option_gets_one_line(dist, site, url, change, error):

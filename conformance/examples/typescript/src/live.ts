@@ -29,7 +29,6 @@ function suiteAsLearner(digest: Buffer, freshBatches: boolean): Learner {
   return {
     freshBatches,
     digest: () => digest,
-    holds: (named) => named.equals(digest),
     async train(round) {
       const { floats, integer } = await say({ type: "train", round });
       return { values: floats("values"), correct: integer("correct") };

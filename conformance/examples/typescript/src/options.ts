@@ -10,7 +10,7 @@ import { fromHex } from "./json.js";
 export function readOptions() {
   const text = { type: "string" } as const;
   const needed = { ledger: text, task: text, roster: text, rounds: text, folder: text, data: text };
-  const { values } = parseArgs({ options: { ...needed, "trust-digests": { type: "boolean" } } });
+  const { values } = parseArgs({ options: needed });
 
   function option<T>(name: keyof typeof needed, read: (value: string) => T): T {
     try {
@@ -28,7 +28,6 @@ export function readOptions() {
     folder: option("folder", String),
     identity: option("folder", identityIn),
     rows: option("data", rowsIn),
-    trustsDigests: values["trust-digests"] ?? false,
   };
 }
 
@@ -54,5 +53,7 @@ function rowsIn(file: string): number[][] {
   const rows: unknown = JSON.parse(readText(file));
   const isRow = (row: unknown) => Array.isArray(row) && row.every(Number.isFinite);
   const isTable = Array.isArray(rows) && rows.length > 0 && rows.every(isRow);
-  return isTable ? rows : fail("expected a list of rows of numbers");
+  if (!isTable) return fail("expected a list of rows of numbers");
+  const isEven = rows.every((row) => row.length > 1 && row.length === rows[0].length);
+  return isEven ? rows : fail("each row needs the same number of inputs, and then a target");
 }

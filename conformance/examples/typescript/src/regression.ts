@@ -1,40 +1,48 @@
 // A learner: linear regression from zero weights, by full-batch gradient descent.
 
-import { createHash } from "node:crypto";
+import type { Config } from "./config.js";
 import { updateModel } from "./fixed-point.js";
-import { floatBytes } from "./floats.js";
-import type { Learner, Update } from "./learner.js";
+import { checkModel, type Learner, type Update } from "./learner.js";
 import { total } from "./lists.js";
+import { digestOf, frameOf } from "./model-digest.js";
 import type { Header } from "./records.js";
 
 const LOCAL_RATE = 0.5;
-
-/** How `dppfl coordinator` starts the digest of a round that adds up scores and not updates. */
-const EVALUATION = "dppfl-e1";
+/** The rate at which a mean is applied, as an app's default optimiser does. */
+const SHARED_RATE = 1;
 
 export class Regression implements Learner {
   readonly freshBatches = false;
   weights: Float64Array;
+  private readonly frame: Buffer;
+  private steps = 0;
 
-  /** Each row is an example's inputs, and then its target. */
+  /** Each row is an example's inputs, and then its target. Throws if the task does not fit. */
   constructor(
     private readonly rows: number[][],
-    parameters: number,
-    private readonly trustsDigests: boolean,
+    { parameters, initial_model_digest }: Config,
   ) {
-    if (rows.some((row) => row.length !== parameters + 1)) {
-      throw new Error(`each row of the data needs ${parameters} inputs and a target`);
+    // The data gives the size, since a task that evaluates can have more parameters than its model.
+    const inputs = rows[0]!.length - 1;
+    this.weights = new Float64Array(inputs);
+    this.frame = frameOf("weights", this.weights);
+
+    if (!this.digest().equals(initial_model_digest)) {
+      throw new Error(
+        `the task has another initial model or optimiser. This client has ${inputs} zero ` +
+          `weights, one for each input in the data, and sgd at a learning rate of ${SHARED_RATE}`,
+      );
     }
-    this.weights = new Float64Array(parameters);
+    if (parameters !== inputs) {
+      throw new Error(
+        `the task has ${parameters} parameters for ${inputs} weights, so it seems to use ` +
+          "federated evaluation, which this client does not support",
+      );
+    }
   }
 
   digest(): Buffer {
-    return createHash("sha256").update(floatBytes(this.weights)).digest();
-  }
-
-  holds(digest: Buffer): boolean {
-    if (this.trustsDigests) return !digest.toString("latin1").startsWith(EVALUATION);
-    return digest.equals(this.digest());
+    return digestOf(this.frame, SHARED_RATE, this.steps, this.weights);
   }
 
   /** What one step on half the mean squared error subtracts from the weights. */
@@ -46,10 +54,11 @@ export class Regression implements Learner {
   }
 
   async finish(header: Header, mean: Float64Array | null): Promise<void> {
-    if (!this.holds(header.model_digest)) {
-      throw new Error(`round ${header.number} names another model`);
+    checkModel(this, header); // Also in a round that this client did not join.
+    if (mean) {
+      this.weights = updateModel(this.weights, mean, SHARED_RATE);
+      this.steps++;
     }
-    if (mean) this.weights = updateModel(this.weights, mean, 1);
     console.error(`round ${header.number}: ${header.outcome}`);
   }
 }

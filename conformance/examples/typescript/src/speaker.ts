@@ -5,11 +5,10 @@ import { Client, type View } from "./client.js";
 import { chunkCount } from "./config.js";
 import { floatBytes, parseFloats } from "./floats.js";
 import { contextOf } from "./hash.js";
-import type { Learner } from "./learner.js";
+import { checkModel, type Learner } from "./learner.js";
 import { range } from "./lists.js";
 import { parse } from "./messages.js";
 import { isBefore, type Header, type Phase } from "./records.js";
-import { Refusal } from "./refusal.js";
 import type { Seat } from "./seat.js";
 import type { Kept, Store } from "./store.js";
 
@@ -43,9 +42,7 @@ export class Speaker {
     if (!(await this.isDue(header))) return;
 
     if (header.phase === "JOIN") {
-      if (!this.learner.holds(header.model_digest)) {
-        throw new Refusal("WRONG_MODEL", `round ${header.number} names another model`);
-      }
+      checkModel(this.learner, header);
       if (mayJoin) kept ??= await this.begin(header);
     }
     if (!kept || (await this.lacksWhatWasSent(header, kept))) {

@@ -8,9 +8,9 @@ import { playRounds } from "./rounds.js";
 import { takeSeat } from "./seat.js";
 
 try {
-  const { url, task, identity, roster, rows, trustsDigests, folder, rounds } = readOptions();
+  const { url, task, identity, roster, rows, folder, rounds } = readOptions();
   const seat = await takeSeat(new Ledger(url, task, identity), roster);
-  const learner = new Regression(rows, seat.config.parameters, trustsDigests);
+  const learner = new Regression(rows, seat.config);
   await playRounds(seat, learner, { folder, rounds, willingness: new Map() });
   console.log(toJson({ weights: [...learner.weights], digest: learner.digest() }));
 } catch (error) {
