@@ -38,6 +38,7 @@ def test_a_module_learns_with_its_own_loss():
     result = runpy.run_path(str(EXAMPLES / "train_module.py"))["result"]
     assert result.test_loss < 0.05
     assert result.test_accuracy is None
+    assert result.test_loss**0.5 < result.test_metrics["worst"] < 1
 
 
 def test_the_librarys_page_shows_the_examples_as_they_are():
