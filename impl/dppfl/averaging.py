@@ -16,6 +16,7 @@ from dppfl.runs.input_checks import (
     Weights,
     check_round,
     check_weights,
+    in_order_of,
     is_too_small,
     listed,
     refusing_as_input,
@@ -65,7 +66,7 @@ def secure_average(
     given = listed(updates, "updates", "updates")
     clip_range = as_number("clip_range", clip_range, whole=False)
     min_included = check_round("a mean", len(given), min_included, profile)
-    parts = Updates(given)
+    parts, ordered = Updates(given), in_order_of(updates, weights)
     averaged = [entry for entry in parts.entries if entry.is_float] or parts.entries
     kept = [entry for entry in parts.entries if averaged[0].is_float and not entry.is_float]
     sizes = [prod(entry.shape) for entry in averaged]
@@ -76,7 +77,7 @@ def secure_average(
         config = Config.create(
             clients=len(given),
             parameters=sum(sizes),
-            weights=None if weights is None else check_weights(weights, len(given)),
+            weights=None if weights is None else check_weights(ordered, len(given)),
             profile=Profile(profile),
             clip_range=clip_range,
             min_included=min_included,
@@ -117,7 +118,7 @@ def _doubts(
             f"{error_bound:.2g}: lower clip_range, or scale the values up"
         )
     for entry in kept:
-        is_counter = entry.shape == () and not isinstance(entry.given, int)
+        is_counter = entry.name.endswith("num_batches_tracked")
         first, *others = map(_reals, entry.arrays)
         if not is_counter and any((first != other).any() for other in others):
             yield UserWarning(

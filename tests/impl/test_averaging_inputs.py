@@ -30,7 +30,8 @@ def series(row, order=NAMES):
     [
         lambda: {2: 60, 0: 10, 1: 30},
         lambda: {"a": 10, "b": 30, "c": 60}.values(),
-        lambda: pd.Series([2] * 6 + [1] * 3 + [0]).value_counts(),
+        lambda: pd.Series([2] * 6 + [1] * 3 + [0]).value_counts().to_dict(),
+        lambda: pd.Series([10, 30, 60]),
         lambda: (weight for weight in (10, 30, 60)),
         lambda: torch.tensor([10, 30, 60]),
         lambda: list(torch.tensor([10.0, 30, 60])),
@@ -41,9 +42,20 @@ def test_weights_reach_their_clients(weights):
     assert secure_average(ROWS, weights()).mean == WEIGHTED
 
 
+@pytest.mark.parametrize("index", [[0, 1, 2], ["b", "a", "c"], [7, 8, 9]])
+def test_weights_follow_the_labels_of_a_series_of_updates(index):
+    sites = pd.DataFrame({"update": ROWS, "size": [10, 30, 60]}, index)
+    shuffled = sites.iloc[[2, 0, 1]]
+    for weights in shuffled["size"], sites["size"], sites["size"].to_dict():
+        assert secure_average(shuffled["update"], weights).mean == WEIGHTED
+    with pytest.raises(InputError, match="not the clients' labels"):
+        secure_average(sites["update"], pd.Series([10, 30, 60], [4, 5, 6]))
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
+        ({"weights": pd.Series([60, 10, 30], [2, 0, 1])}, "index of weights is out of order"),
         ({"weights": {1: 10, 2: 30, 3: 60}}, "keys of weights are not the clients' numbers"),
         ({"weights": pd.Series([1, 2, 3], list("cab"))}, "keys of weights"),
         ({"weights": {10, 30, 60}}, "weights is a set"),
@@ -161,7 +173,7 @@ def test_values_that_the_encoding_loses_are_warned_of_and_a_smaller_range_keeps_
     assert secure_average(updates, clip_range=1e-6).mean["tiny"] * 1e9 == pytest.approx(MEAN, 1e-2)
 
 
-@pytest.mark.parametrize("kind", [int, lambda count: np.array([count])])
+@pytest.mark.parametrize("kind", [int, np.int64, torch.tensor, lambda count: np.array([count])])
 def test_integers_that_differ_and_are_not_averaged_are_warned_of(kind):
     with pytest.warns(UserWarning, match="cases holds integers that differ"):
         secure_average([{"rate": 0.5, "cases": kind(count)} for count in (1, 2, 3)])

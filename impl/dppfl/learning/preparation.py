@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dppfl.errors import InputError, require_extra
 from dppfl.runs.folder import RunFolder
-from dppfl.runs.input_checks import Weights, check_weights, refusing_as_input
+from dppfl.runs.input_checks import check_weights, refusing_as_input
 from dppfl.runs.records import Setup
 from dppfl.runs.settings import Settings, plain
 from dppfl.runs.state import ModelState
@@ -53,7 +53,7 @@ def set_up(
     labels: Mapping[str, str | int | float | None],
     *,
     sizes: tuple[int, ...],
-    weights: str | Weights,
+    weights: object,
     willingness: Willingness | None,
     scored: bool,
     held_out_sizes: tuple[int, int],

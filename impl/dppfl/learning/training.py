@@ -23,7 +23,7 @@ from dppfl.learning.scoring import Metric
 from dppfl.learning.torch_learner import ModuleLearner, check_kinds, reproducible
 from dppfl.runs.exchange import Vector
 from dppfl.runs.folder import RunFolder
-from dppfl.runs.input_checks import Weights, listed
+from dppfl.runs.input_checks import Weights, in_order_of, listed
 from dppfl.runs.learner import Evaluation
 from dppfl.runs.optimizers import optimizer_for
 from dppfl.runs.records import RoundMetrics, TrainingResult
@@ -100,7 +100,7 @@ def train(
             state,
             labels,
             sizes=tuple(map(len, shards)),
-            weights=weights,
+            weights=in_order_of(clients, weights),
             willingness=willingness,
             scored=_rehearse(trainer, state, shards, *held_out),
             held_out_sizes=(len(held_out[0] or ()), len(held_out[1] or ())),

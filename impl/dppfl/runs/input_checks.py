@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dppfl.errors import InputError
 from dppfl.runs.settings import as_number, plain
-from dppfl.runs.user_arrays import as_numbers, is_numbered, is_tensor, labels_of
+from dppfl.runs.user_arrays import as_numbers, is_numbered, is_pandas, is_tensor, labels_of
 from dppfl_spec import Code, Profile, Refusal
 
 Weights: TypeAlias = Sequence[int] | NDArray[np.int32] | NDArray[np.int64]
@@ -51,7 +51,7 @@ def check_round(what: str, clients: int, min_included: object, profile: object) 
 
 
 def check_weights(given: object, clients: int) -> tuple[int, ...]:
-    weights = [plain(weight) for weight in listed(_by_client(given), "weights", "whole numbers")]
+    weights = [plain(weight) for weight in listed(given, "weights", "whole numbers")]
     if len(weights) != clients:
         raise InputError(f"there are {len(weights)} weights for {clients} clients")
     if all(isinstance(weight, Real) and not weight for weight in weights):
@@ -67,18 +67,27 @@ def check_weights(given: object, clients: int) -> tuple[int, ...]:
     return tuple(checked)
 
 
-def _by_client(weights: object) -> object:
-    """Clients have numbers and no names, so no other labels can be matched to them."""
+def in_order_of(clients: object, weights: object) -> object:
+    """Labelled weights, matched to the clients' labels if those are a Series, or else numbers."""
     if not hasattr(weights, "items") or _is_table(weights):
         return weights
     pairs = list(weights.items())
-    keyed = dict(pairs)
-    if keyed.keys() != set(range(len(pairs))):
+    keys, keyed = [key for key, _ in pairs], dict(pairs)
+    labels = list(labels_of(clients)[0] if is_pandas(clients) else range(len(pairs)))
+    if keys == labels:
+        return [weight for _, weight in pairs]
+    if keyed.keys() != set(labels) or not len(keyed) == len(keys) == len(labels):
+        known = "labels" if is_pandas(clients) else f"numbers, 0 to {len(pairs) - 1}"
         raise InputError(
-            f"the keys of weights are not the clients' numbers, 0 to {len(pairs) - 1}: "
-            "pass a list in the clients' order"
+            f"the keys of weights are not the clients' {known}: pass a list in the clients' order"
         )
-    return [keyed[client] for client in range(len(pairs))]
+    if is_pandas(weights) and not is_pandas(clients):
+        # A sorted table's column goes by position, and `value_counts()` by label.
+        raise InputError(
+            "the index of weights is out of order: pass weights.to_list() to match them by "
+            "position, or weights.to_dict() to match them by the clients' numbers"
+        )
+    return [keyed[label] for label in labels]
 
 
 def refuse_labels(values: object, what: str) -> None:

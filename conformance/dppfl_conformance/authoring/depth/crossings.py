@@ -93,7 +93,7 @@ def _one_bad_share() -> Iterator[Case]:
                 return plain[: span.start] + bad + plain[span.stop :]
 
             def only(plain: bytes, span: slice = span, bad: bytes = bad) -> bytes:
-                return bad * (span.start // 36) + plain[span] + bad * (3 - span.stop // 36)
+                return (bad * 3)[: span.start] + plain[span] + (bad * 3)[span.stop :]
 
             task = started(f"{way} at {place}", Profile.PAPER, 3, committee_size=3, threshold=2)
             task.turn()
