@@ -53,7 +53,7 @@ test-flower: .venv-flower-apps/installed
 	DPPFL_REQUIRE_FLOWER=1 .venv-flower-apps/bin/python -m pytest tests/impl/learning/test_flower.py
 
 # It downloads DistilBERT.
-PAD_TO ?= 32
+PAD_TO ?= 1
 bench-lora: .venv/installed
 	PAD_TO=$(PAD_TO) $(RUN) -m benchmarks.lora_memory examples/lora.py
 

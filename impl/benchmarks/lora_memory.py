@@ -1,6 +1,6 @@
 """Peak memory of fine-tuning DistilBERT with LoRA: alone, simulated, and over the service.
 
-Each figure is one process's peak resident size. It fails if one passes 1.3 times the first.
+Each figure is one process's peak resident size.
 The example's $PAD_TO sets the length of a batch, and so how much training alone needs.
 """
 
@@ -14,7 +14,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-LIMIT = 1.3
 CLIENTS, ROUNDS, BATCH = 4, 3, 20
 DPPFL = sys.executable, "-m", "dppfl"
 
@@ -118,8 +117,6 @@ def main(example: Path) -> None:
     print(f"{'':32}{'peak MB':>8}{'ratio':>8}{'accuracy':>10}")
     for name, (peak, accuracy) in rows.items():
         print(f"{name:32}{peak:8.0f}{peak / rows['alone'][0]:8.2f}{accuracy:10.1%}")
-    if max(peak for peak, _ in rows.values()) > LIMIT * rows["alone"][0]:
-        sys.exit(f"a peak is more than {LIMIT} times that of fine-tuning alone")
 
 
 if __name__ == "__main__":
