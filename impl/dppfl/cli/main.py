@@ -2,13 +2,14 @@
 
 import importlib
 import io
+import logging
 import pkgutil
 import sys
 from typing import Annotated, NoReturn, cast
 
 import typer
 
-from dppfl.cli import commands
+from dppfl.cli import commands, party_options
 from dppfl.errors import DppflError, InputError, printable, require_extra
 
 # Older releases of typer raise click's class and newer ones their own, and neither exports it.
@@ -30,7 +31,8 @@ def _monitor(context: typer.Context, address: str) -> None:
     from dppfl.deployment.monitoring import monitored
 
     port = context.with_resource(monitored(address))
-    print(f"/health and /metrics are on port {port}", file=sys.stderr)
+    party_options.show_progress()
+    logging.getLogger("dppfl").info("/health and /metrics are on port %d", port)
 
 
 def build_app() -> typer.Typer:

@@ -14,6 +14,7 @@ from dppfl.errors import InputError
 from dppfl.runs.settings import LossName
 
 _EVALUATE_TABLES_EVERY = 5
+_NAMES_SHOWN = 10
 
 
 def keys(
@@ -179,13 +180,24 @@ def init(
         print(f"note: the task has {table.summary()}: {seen}", file=sys.stderr)
     spare = config.committee_size - config.quorum
     folders = [str(task_file.parent / folder) for folder in draft.folders]
+    if folders and (party or wishes.ledger != "embedded"):
+        print(
+            f"warning: nobody enrolled as {_some(draft.folders)}. The task file expects a "
+            "credential.txt in a folder of each such name, and every party needs a copy. For "
+            f"parties elsewhere, delete {task_file}, and run this again with each one's --party",
+            file=sys.stderr,
+        )
     operator = shlex.quote(folders[-1]) if "operator" in draft.folders else "YOUR-FOLDER"
+    making, signing = [shlex.join(folders)] if folders else [], f"--folder {operator}"
+    if wishes.ledger == "fabric":
+        making = [f"{shlex.quote(folder)} --connection ITS-CONNECTION" for folder in folders]
+        signing = "--connection YOUR-CONNECTION"
     steps = [
-        *([f"dppfl task keys {shlex.join(folders)}"] if folders else []),
+        *(f"dppfl task keys {words}" for words in making),
         f"dppfl task model {file} >> {file}"
         if any(trained)
         else "# fill in a table at the file's end",
-        f"dppfl task create {file} --folder {operator}",
+        f"dppfl task create {file} {signing}",
     ]
     options.show(
         as_json,
@@ -194,6 +206,12 @@ def init(
         f"and can spare {spare or 'none'} of the members. Next:",
         *(f"  {step}" for step in steps),
     )
+
+
+def _some(names: list[str]) -> str:
+    """The last, since the coordinator and the operator come last."""
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[-_NAMES_SHOWN:]) + f" and {more} more" * (more > 0)
 
 
 def _shape(text: str) -> list[int]:

@@ -1,5 +1,6 @@
 """From a task file to its ledger, as one party or as an onlooker."""
 
+import shlex
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -9,7 +10,7 @@ from dppfl.deployment import taskfile
 from dppfl.deployment.waiting import PatientLedger
 from dppfl.errors import DppflError, InputError
 from dppfl.ledgers import open_ledger
-from dppfl.ledgers.interface import Address
+from dppfl.ledgers.interface import REPLAY_RISK, Address
 from dppfl.ledgers.sending import Sender
 from dppfl.party.folder import read_key
 from dppfl.party.step import log
@@ -33,6 +34,9 @@ class Link:
         create: bool = False,
     ) -> None:
         self.path = task_file
+        self._own_flag = ["--folder", str(folder)] if folder else []
+        if connection is not None:
+            self._own_flag = ["--connection", str(connection)]
         self.task = taskfile.read_task_file(task_file)
         self.config = taskfile.config_of(self.task, task_file)
         self.names = [party.name for party in self.task.roster]
@@ -57,7 +61,9 @@ class Link:
         except Refusal:
             raise InputError(
                 f"the ledger has no task like {self.path}: either the operator has not run "
-                "`dppfl task create`, or this file's settings differ from the operator's"
+                "`dppfl task create`, or this file's settings differ from the operator's. If the "
+                "task was there before, this is another ledger, such as a service started on the "
+                f"wrong folder: do not create the task again, since {REPLAY_RISK}"
             ) from None
         # A ledger that swapped in a lower threshold, say, could open this party's update.
         if view.config != self.config:
@@ -107,6 +113,14 @@ class Link:
         names = [self.names[party] for party in parties]
         more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
         return ", ".join(names[:_NAMES_SHOWN]) + more
+
+    def command(self, action: str, *flags: str, as_self: bool = True) -> str:
+        """A `dppfl task` command to suggest, for this party or else for the operator."""
+        theirs = ["--folder", "OPERATOR-FOLDER"]
+        if self.address.connection is not None:
+            theirs = ["--connection", "OPERATOR-CONNECTION"]
+        who = self._own_flag if as_self else theirs
+        return f"`{shlex.join(['dppfl', 'task', action, str(self.path), *flags, *who])}`"
 
     def close(self) -> None:
         self.opened.close()

@@ -1,6 +1,5 @@
 """Why a task does not move, for whom it waits, and what to do."""
 
-import shlex
 from collections import Counter
 from dataclasses import dataclass
 
@@ -50,11 +49,13 @@ def find_holdup(link: Link, view: TaskView) -> Holdup:
             f"the task halted in round {task.rounds}, as {why_not_applied(view.round(task.rounds))}"
             f"{f' (failed rounds in a row: {task.failed_in_a_row})' if failed else ''}. It waits "
             f"for the operator, {link.listed([config.operator])}, to mend the cause and run "
-            f"{_command(link, 'resume')}, or else {_command(link, 'end')}",
+            f"{_command(link, view, 'resume')}, or else {_command(link, view, 'end')}",
         )
     if task.rounds >= link.task.last_round:
-        advice = f"every round is over; the operator may close it with {_command(link, 'end')}"
-        return Holdup([config.operator], advice)
+        end = _command(link, view, "end")
+        return Holdup(
+            [config.operator], f"every round is over; the operator may close it with {end}"
+        )
     return Holdup(
         [config.coordinator],
         f"round {task.rounds + 1} waits for the coordinator, {link.listed([config.coordinator])}, "
@@ -68,7 +69,7 @@ def _in(round: Round, link: Link, view: TaskView) -> Holdup:
     silent = [] if round.closed else view.awaited(round)
     heard = len(round.expected) - len(silent)
     if round.phase is Phase.RELEASE and (heard < config.quorum or heard <= round.tallied):
-        abandon = _command(link, "abandon", "--round", str(round.number))
+        abandon = _command(link, view, "abandon", "--round", str(round.number))
         lack = f"{heard} of the {config.quorum} releases that it needs"
         lack = lack if heard < config.quorum else "releases that disagree"
         remedy = (
@@ -89,8 +90,9 @@ def _in(round: Round, link: Link, view: TaskView) -> Holdup:
     )
 
 
-def _command(link: Link, action: str, *flags: str) -> str:
-    return f"`{shlex.join(['dppfl', 'task', action, str(link.path), *flags])}`"
+def _command(link: Link, view: TaskView, action: str, *flags: str) -> str:
+    is_operator = bool(link.credential) and view.party(link.credential) == view.config.operator
+    return link.command(action, *flags, as_self=is_operator)
 
 
 def shortfall(link: Link, view: TaskView) -> str | None:

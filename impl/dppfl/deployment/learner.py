@@ -19,6 +19,7 @@ from dppfl.deployment.sums import Add, Sums
 from dppfl.deployment.taskfile import config_of, read_task_file
 from dppfl.errors import DppflError, InputError, require_extra
 from dppfl.files import write_once
+from dppfl.ledgers.interface import REPLAY_RISK
 from dppfl.party.step import log
 from dppfl.runs.checkpoints import disagreement, read_checkpoint, write_checkpoint
 from dppfl.runs.exchange import StateView, as_array, first_not_finite, flattened
@@ -26,7 +27,7 @@ from dppfl.runs.learner import Learner, Turn
 from dppfl.runs.questions import Kind
 from dppfl.runs.records import FORMAT_VERSION, LEGACY_FORMAT
 
-_CATCH_UP = "delete it, and the party catches up from the ledger"
+_CATCH_UP = "delete this checkpoint, and the party catches up from the ledger"
 
 
 def began_as_legacy(runner: Runner, folder: Path) -> bool:
@@ -137,7 +138,9 @@ class Follower:
         if why := disagreement(view, initial, behind, self.state):
             raise DppflError(
                 f"{checkpoint} is not of this ledger's history: {why}. The ledger was recreated or "
-                f"restored, or its peer lags. To follow it as it now is, {_CATCH_UP}"
+                "restored, or its peer lags. If it lags, start again later. If not, do not carry "
+                f"on, since {REPLAY_RISK}: ask the operator for a new task. Only if every client's "
+                f"owner accepts that risk, {_CATCH_UP}"
             )
         sums = Sums(self._agenda, view, learner, add)
         for number in range(1, behind + 1) if self._agenda.parts else ():
@@ -154,7 +157,8 @@ class Follower:
                 names, seconds = runner._link.names, runner._stopwatch.seconds()
                 on_round(TaskRound.of(view, view.round(number), names, self._agenda.sheet, seconds))
         if number and not self.state.steps:
-            raise DppflError(f"none of the {number} rounds was applied: see `dppfl task inspect`")
+            inspect = runner._link.command("inspect")
+            raise DppflError(f"none of the {number} rounds was applied: see {inspect}")
         export = self._built_in.trainer.model.export if self._built_in else write_state
         export(self.state, model_file)
         table_file = folder / f"table-{tag}.json"

@@ -18,9 +18,10 @@ class Operator(Link):
         except Refusal as refusal:
             if refusal.code is not Code.CONFLICT:
                 raise
+            rebind = self.command("rebind", "--party", "NAME", "--credential", "NEW")
             raise DppflError(
                 "a task with these settings is already on the ledger, with other credentials: give "
-                "this one another name, or if that task is yours, use `dppfl task rebind`"
+                f"this one another name, or if that task is yours, use {rebind}"
             ) from None
         if self.config.quorum == self.config.committee_size:
             log.warning(

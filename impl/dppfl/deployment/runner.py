@@ -132,7 +132,9 @@ class Runner:
     def _explain(self, level: int) -> None:
         # Finding the silent takes a read for each party, which a crowd must not all do at once.
         if self._ROLE is Role.CLIENT and len(self._config.clients) > _CROWD:
-            log.log(level, "%s: waiting; `dppfl task inspect` says for whom", self.name)
+            log.log(
+                level, "%s: waiting; %s says for whom", self.name, self._link.command("inspect")
+            )
         else:
             log.log(level, "%s: %s", self.name, find_holdup(self._link, self._view).advice)
 

@@ -294,6 +294,11 @@ def task_of(table: dict[str, object], path: Path) -> TaskFile:
 
 def read_credential(party: Party, path: Path) -> bytes:
     file = path.parent / (party.credential_file or "")
+    if party.credential is None and not file.exists():
+        raise InputError(
+            f"cannot read {file}: No such file. The operator gets this credential from "
+            f"{party.name}, and hands it out with the task file"
+        )
     return party.credential or parse_hex(read_text(file), f"the text of {file}")
 
 

@@ -67,13 +67,18 @@ class PatientLedger:
             try:
                 result = call()
                 VITALS.is_ledger_away = False
+                if tries:
+                    # At the level of the line that it answers, so that no log shows one alone.
+                    log.warning("the ledger is back")
                 return result
             except LedgerAway as error:
                 VITALS.is_ledger_away = True
                 VITALS.retries += 1
-                if time.monotonic() >= deadline:
+                if (left := deadline - time.monotonic()) <= 0:
                     raise
                 if tries % _TRIES_A_WARNING == 0:
-                    log.warning("the ledger is away, trying again: %s", error)
+                    log.warning(
+                        "the ledger is away, trying again for %.0f s (--patience): %s", left, error
+                    )
                 tries += 1
                 time.sleep(_LONGEST_PAUSE_S)

@@ -13,6 +13,9 @@ from dppfl_spec import Receipt, Refusal, Transaction
 Signers: TypeAlias = Sequence[Callable[[], Ed25519PrivateKey]]
 """Where each party's key comes from. A ledger with identities of its own only counts them."""
 
+REPLAY_RISK = "playing lost rounds again can reveal a client's update"
+"""For each message about a ledger that may have lost some of its history."""
+
 
 class LedgerAway(DppflError):
     """No final answer came in time. The request may yet commit; sending it again is safe."""

@@ -49,7 +49,10 @@ def publish_credential(folder: Path, credential: bytes) -> None:
 def read_key(folder: Path) -> Ed25519PrivateKey:
     path = folder / KEY_FILE
     if not path.is_file():
-        raise InputError(f"{folder} holds no {KEY_FILE}: `dppfl task keys` makes one")
+        lack = (
+            f"{folder} holds no {KEY_FILE}" if folder.is_dir() else f"there is no folder {folder}"
+        )
+        raise InputError(f"{lack}: give the folder with which you enrolled or made your key")
     require_private(path)
     try:
         key = serialization.load_pem_private_key(path.read_bytes(), password=None)

@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import lru_cache
 
+from dppfl.ledgers.interface import REPLAY_RISK
 from dppfl.protocol.interface import Read, TaskView
 from dppfl.protocol.versions import view_of
 from dppfl_spec import Refusal, Role
@@ -73,7 +74,9 @@ class Access:
             raise _denial(
                 caller,
                 "may not read that task: it has not been created, or its settings differ from "
-                "those of your task file, or this credential is not, or no longer, on its roster",
+                "those of your task file, or this credential is not, or no longer, on its roster. "
+                "If the task was here before, the service may have been started on the wrong "
+                f"folder: ask its owner, and do not create the task again, since {REPLAY_RISK}",
             )
 
     def allow_pruning(self, caller: bytes | None, task: bytes) -> None:

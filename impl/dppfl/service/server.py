@@ -79,6 +79,7 @@ class Server(uvicorn.Server):
         super().__init__(config)
         self._service, self._listener = service, listener
         self.url = Url(tls is not None, *listener.getsockname()[:2])
+        self.blocks_at_start = service.ledger.file.head()[0]
 
     def serve_until_stopped(self) -> None:
         if threading.current_thread() is threading.main_thread():

@@ -1,5 +1,6 @@
 """A ledger is recreated or restored from a copy, while the parties keep their folders."""
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -69,7 +70,8 @@ def test_a_checkpoint_that_is_ahead_of_a_restored_ledger_is_refused(task):
     copy_database("task/ledger.db", "older.db")
     play_out(task, 2, *CLIENT)
     copy_database("older.db", "task/ledger.db")
-    assert "recreated or restored" in error_of(1, *CLIENT)
+    warning = "recreated or restored.*do not carry on.*reveal a client's update.*this checkpoint"
+    assert re.search(warning, error_of(1, *CLIENT))
 
 
 def test_a_summary_counts_the_ledgers_rounds_and_says_why_some_applied_nothing(task):

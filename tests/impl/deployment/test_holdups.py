@@ -58,7 +58,7 @@ def test_a_waiting_party_and_inspect_say_the_same_at_each_stop(tmp_path, caplog)
     says("round 1 waits in JOIN for c0, c1, m1, m2: start any that is down")
     site.operate(Operator.abandon, 1)
     says("as the operator abandoned it (failed rounds in a row: 1). It waits for the operator")
-    assert f"`dppfl task resume {site.file}`" in caplog.text
+    assert f"`dppfl task resume {site.file} --folder OPERATOR-FOLDER`" in caplog.text
     site.operate(Operator.end)
     assert served.result(LONG) == [Outcome.ABANDONED]
     assert "m0: the operator ended the task after 1 of its 2 rounds" in caplog.text

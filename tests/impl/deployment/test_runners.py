@@ -293,7 +293,7 @@ def test_a_release_without_its_quorum_outwaits_the_timer_and_says_for_whom(tmp_p
     site.rewrite(phase_timeout=0.1)
     futures["hub"] = background(site.coordinator)
     until(lambda: "has 2 of the 3 releases that it needs, and waits for m1" in caplog.text)
-    assert f"`dppfl task abandon {site.file} --round 1`" in site.status().advice
+    assert f"`dppfl task abandon {site.file} --round 1 --folder " in site.status().advice
     futures["m1"] = background(site.member, "m1")
     assert_mean(site, results(futures)["hub"], site.clients)
 

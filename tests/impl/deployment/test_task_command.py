@@ -61,7 +61,8 @@ def test_inspecting_needs_no_key_and_explains_each_loss(site):
         ("task keys task.toml", "task.toml is not a folder"),
         ("task model task.toml", "has no [training] table"),
         ("member task.toml --folder c0", "c0 has the role client, not member"),
-        ("member task.toml --folder nowhere", "`dppfl task keys` makes one"),
+        ("member task.toml --folder nowhere", "no folder nowhere: give the folder with which you"),
+        ("member task.toml --folder .", "holds no key.pem: give the folder"),
         ("coordinator task.toml --folder hub", "has no [training] table"),
         ("client task.toml --folder c0 --dataset digits --willing c1", "must be NAME=0"),
     ],
@@ -112,3 +113,11 @@ def test_a_party_is_told_of_a_rebind_that_its_file_does_not_show(site, caplog):
     site.operate(Operator.rebind, "m1", bytes.fromhex(new_key("spare")))
     ClientRunner(site.file, "c0").close()
     assert "the operator has replaced the credential of m1" in caplog.text
+
+
+def test_the_command_that_inspect_suggests_to_the_operator_works(site):
+    site.rewrite(rounds=1)
+    site.open()
+    site.operate(Operator.abandon, 1)
+    advice = dppfl_json("task", "inspect", "task.toml", "--folder", "admin")["advice"]
+    assert dppfl_json(*advice.split("`")[-2].split()[1:])["status"] == "ENDED"

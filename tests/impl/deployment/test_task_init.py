@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from dppfl.deployment.taskfile import config_of, credentials_of, read_task_file
+from dppfl.errors import InputError
 from tests.impl.deployment.commands import dppfl, dppfl_json, error_of
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -133,3 +134,20 @@ def test_an_enrolment_replaces_a_lost_key():
     Path("two.txt").write_text(f"{ADA}\n{KEY}\n")
     assert "must hold one credential" in error_of(2, *rebind, "two.txt")
     assert dppfl_json(*rebind, ADA)["credentials"]["client-1"] == KEY
+
+
+@pytest.mark.parametrize(
+    ("given", "absent"), [("operator", "coordinator"), ("coordinator", "operator")]
+)
+def test_a_role_for_which_nobody_enrolled_is_warned_of(given, absent):
+    roles = ["client"] * 3 + ["member"] * 4 + [given, absent]
+    flags = [f"--party=dppfl1:{role}:p{n}:{str(n) * 64}" for n, role in enumerate(roles)]
+    assert f"nobody enrolled as {absent}. " in dppfl("task", "init", *flags[:-1])[2]
+    assert dppfl("task", "init", "whole.toml", *flags)[::2] == (0, "")
+    with pytest.raises(InputError, match="hands it out with the task file"):
+        credentials_of(read_task_file(FILE), FILE)
+
+
+def test_on_fabric_the_commands_that_it_prints_take_a_connection():
+    lines = re.findall(r"dppfl task (?:keys|create).*", dppfl("task", "init", "--ledger=fabric")[1])
+    assert ["--connection" in line for line in lines] == [True] * 10

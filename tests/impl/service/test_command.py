@@ -37,6 +37,10 @@ def test_a_receipt_survives_a_kill_and_a_signal_stops_the_service_cleanly(tmp_pa
     assert all(re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d{4} ", x) for x in log.splitlines())
     assert f"task {task.id.hex()[:16]}: Create" in log
     assert "Creators: anyone. Readers: anyone" in log
+    assert re.findall("new, empty ledger|holds 1 block$", log, re.M) == [
+        "new, empty ledger",
+        "holds 1 block",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +92,7 @@ def test_a_backup_by_folder_or_url_restores_the_same_ledger(tmp_path):
         task.create(url)
         audit = dppfl_json("audit", url)
         assert "same history" in audit["unchecked"][str(url)][-1]
+        assert dppfl_json("audit", tmp_path / "ledger") == audit | {"unchecked": {"ledger.db": ANY}}
         for source, copy in zip((tmp_path / "ledger", url), copies, strict=True):
             assert dppfl_json("ledger", "backup", source, copy)["last_block"] == audit["last_block"]
             assert dppfl_json("audit", copy) == audit | {"unchecked": {copy.name: ANY}}
@@ -96,7 +101,7 @@ def test_a_backup_by_folder_or_url_restores_the_same_ledger(tmp_path):
         assert task.send(url, task.creation).duplicate
         assert not task.send(url, End(task=task.id)).duplicate
     assert "no ledger at" in error_of(2, "ledger", "backup", tmp_path, tmp_path / "none.db")
-    assert "no answer from" in error_of(1, "ledger", "backup", url, tmp_path / "none.db")
+    assert "whether it is running" in error_of(1, "ledger", "backup", url, tmp_path / "none.db")
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "by-folder.db",
         "ledger",

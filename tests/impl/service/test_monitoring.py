@@ -76,7 +76,8 @@ def test_the_flag_serves_a_party_and_no_other_command(tmp_path):
         link.end()
     member = "member", site.file, "--folder", tmp_path / "m0"
     code, _, log = dppfl("--metrics", "127.0.0.1:0", *member)
-    assert (code, "/metrics are on port" in log) == (0, True)
+    assert code == 0
+    assert re.match(r"\d{4}-\S+ /health and /metrics are on port \d+\n", log)
     assert "PORT or HOST:PORT" in error_of(2, "--metrics", "99999", *member)
     assert "is for client" in error_of(2, "--metrics", "0", "task", "inspect", site.file)
 
@@ -87,3 +88,5 @@ def test_a_long_outage_does_not_fill_a_partys_log(monkeypatch, caplog):
     with caplog.at_level(logging.INFO, "dppfl"):
         assert waiting.PatientLedger(None, patience=600).insist(call) == "back"
     assert caplog.text.count("is away") == 2
+    assert re.search(r"trying again for \d+ s \(--patience\)", caplog.messages[0])
+    assert caplog.messages[2:] == ["the ledger is back"]

@@ -13,7 +13,7 @@ from dppfl.service.access import Policy
 from dppfl.service.server import Certificate
 from tests.impl.deployment.commands import dppfl_json, error_of
 from tests.impl.deployment.threads import LONG, Site, background, results, until
-from tests.impl.service.serving import make_certificate, metric, serving
+from tests.impl.service.serving import OPEN, make_certificate, metric, serving
 
 
 def assert_averaged(site, futures):
@@ -73,9 +73,9 @@ def test_a_party_gives_up_when_its_patience_ends(tmp_path):
     [
         (None, DppflError, "not trusted.*ledger_ca"),
         ("other/cert.pem", DppflError, "not trusted"),
-        ("tls/cert.pem", DppflError, "not trusted.*mismatch"),
+        ("tls/cert.pem", DppflError, "not trusted.*mismatch.*Put the name for which it was issued"),
         ("tls/key.pem", InputError, "no certificate in PEM"),
-        ("absent.pem", InputError, "cannot read"),
+        ("absent.pem", InputError, "cannot read.*operator hands out"),
     ],
 )
 def test_a_certificate_that_is_not_trusted_stops_a_party(tmp_path, ca, error, words):
@@ -95,3 +95,14 @@ def test_the_wrong_scheme_or_path_is_named(tmp_path, url):
         pytest.raises(DppflError, match="its URL is https"),
     ):
         Site(tmp_path, ledger=str(secure).replace("https", "http"))
+
+
+@pytest.mark.parametrize("policy", [OPEN, Policy(set(), set())])
+def test_a_party_of_a_service_on_the_wrong_folder_is_warned_against_recreating(tmp_path, policy):
+    with serving(tmp_path / "ledger") as url:
+        site = Site(tmp_path, ledger=str(url))
+    with (
+        serving(tmp_path / "ledgr", policy, port=url.port),
+        pytest.raises(DppflError, match=r"wrong folder.*do not create the task again.*reveal"),
+    ):
+        MemberRunner(site.file, tmp_path / "m0")

@@ -24,7 +24,7 @@ def audit(
     path: Annotated[
         str,
         typer.Argument(
-            help="A run's folder, a ledger's file, a service's URL or a file of Fabric blocks."
+            help="A run's folder, a ledger's file, a service's folder or URL, or Fabric blocks."
         ),
     ],
     folder: options.ReaderFolder = None,
@@ -61,6 +61,8 @@ def _on_disk(path: str, folder: Path | None, ca: Path | None) -> Iterator[Path]:
     """A service's ledger is copied first, so that it stands still."""
     from dppfl.ledgers.http.url import is_url
     from dppfl.party.remote import copy_ledger
+    from dppfl.runs.folder import RunFolder
+    from dppfl.service.storage import LEDGER_FILE
 
     if is_url(path):
         with tempfile.TemporaryDirectory(prefix="dppfl-audit-") as scratch:
@@ -68,6 +70,10 @@ def _on_disk(path: str, folder: Path | None, ca: Path | None) -> Iterator[Path]:
             yield copy
     elif folder or ca:
         raise InputError("--folder and --ca are only for a service's URL")
+    elif (served := Path(path, LEDGER_FILE)).is_file() and not RunFolder(
+        Path(path)
+    ).setup_file.exists():
+        yield served
     else:
         yield Path(path)
 

@@ -66,6 +66,13 @@ def serve(
                 "and pose as the ledger to open updates: give --tls-cert and --tls-key"
             )
         who = [_counted(named) for named in (policy.creators, policy.readers)]
+        if blocks := server.blocks_at_start:
+            log.info("the ledger in %s holds %d block%s", folder, blocks, "s" * (blocks > 1))
+        else:
+            log.warning(
+                "%s is a new, empty ledger: if it should hold tasks, stop and check --folder",
+                folder.absolute(),
+            )
         log.info("serving %s at %s. Creators: %s. Readers: %s", folder, server.url, *who)
         print(server.url, flush=True)
         server.serve_until_stopped()

@@ -13,7 +13,7 @@ from dppfl.errors import DppflError, InputError
 from dppfl.ledgers.embedded.blocks import Block, Entry, block_digest, credential_of, is_signed, sign
 from dppfl.ledgers.embedded.sqlite import LOCK_WAIT_S, SqliteStorage
 from dppfl.ledgers.embedded.storage import MemoryStorage, Storage
-from dppfl.ledgers.interface import Address, Opened, Signers
+from dppfl.ledgers.interface import REPLAY_RISK, Address, Opened, Signers
 from dppfl.protocol.versions import execute, view_of
 from dppfl_spec import Code, Receipt, Refusal, Status, Transaction
 
@@ -159,7 +159,10 @@ def open_at(address: Address, signers: Signers, create: bool) -> Iterator[Opened
         raise InputError("the task runs on the embedded ledger, which needs no connection")
     keys = [key() for key in signers]
     if not create and not address.file.exists():
-        raise InputError(f"there is no ledger at {address.file}: `dppfl task create` makes it")
+        raise InputError(
+            f"there is no ledger at {address.file}: `dppfl task create` makes it. If there was "
+            f"one, find it and do not create the task again, since {REPLAY_RISK}"
+        )
     # Whoever tries again should hear soon of a lock. SQLite's own wait is deaf to Ctrl-C.
     lock_wait = min(address.patience, _PATIENT_WAIT_S) or LOCK_WAIT_S
     storage = SqliteStorage(address.file, create=create, lock_wait=lock_wait)
@@ -169,7 +172,10 @@ def open_at(address: Address, signers: Signers, create: bool) -> Iterator[Opened
     def require_same() -> None:
         # SQLite would go on with the deleted file, to which no new party can write.
         if not file.exists() or not os.path.samestat(file.stat(), identity):
-            raise DppflError(f"{file} was deleted or replaced while in use: start the party again")
+            raise DppflError(
+                f"{file} was deleted or replaced while in use: ask the operator before you start "
+                f"the party again, since {REPLAY_RISK}"
+            )
 
     with closing(EmbeddedLedger(storage, keys)) as ledger:
         yield Opened(

@@ -14,6 +14,16 @@ _CONNECT_S = 10
 # Longer than any wait, and than summing one chunk for 20,000 clients.
 _SILENCE_S = 120
 
+_CHECK_THE_SERVICE = "Check the URL, and ask the service's owner whether it is running"
+_NAME_ITS_AUTHORITY = (
+    "If a private authority issued it, name that one's certificate as ledger_ca in the task file, "
+    "or with --ca"
+)
+_USE_ITS_NAME = "Put the name for which it was issued in the URL, or ask the owner for a new one"
+_CHECK_ITS_DATES = "Check this machine's clock, and else ask the service's owner for a new one"
+_REMEDIES = {9: _CHECK_ITS_DATES, 10: _CHECK_ITS_DATES, 62: _USE_ITS_NAME, 64: _USE_ITS_NAME}
+"""By OpenSSL's code: not yet valid, expired, another host's, and another address's."""
+
 
 def _trusting(ca: Path | None) -> ssl.SSLContext:
     try:
@@ -21,7 +31,8 @@ def _trusting(ca: Path | None) -> ssl.SSLContext:
     except ssl.SSLError:
         raise InputError(f"{ca} holds no certificate in PEM") from None
     except OSError as error:
-        raise InputError(f"cannot read {ca}: {error.strerror}") from None
+        advice = ". The task's operator hands out this certificate, with the task file"
+        raise InputError(f"cannot read {ca}: {error.strerror}{advice}") from None
 
 
 class Channel:
@@ -97,10 +108,10 @@ class Channel:
         try:
             yield
         except ssl.SSLCertVerificationError as error:
+            why = error.verify_message.rstrip(".")
+            advice = _REMEDIES.get(error.verify_code, _NAME_ITS_AUTHORITY)
             raise DppflError(
-                f"the certificate of {self.url} is not trusted ({error.verify_message}). If a "
-                "private authority issued it, name that one's certificate as ledger_ca in the "
-                "task file, or with --ca"
+                f"the certificate of {self.url} is not trusted ({why}). {advice}"
             ) from None
         except (OSError, HTTPException) as error:
             if getattr(error, "reason", None) in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
@@ -108,7 +119,9 @@ class Channel:
             why = getattr(error, "strerror", None) or str(error)[:200] or type(error).__name__
             is_dropped = isinstance(error, HTTPException | ConnectionResetError)
             hint = " (if it speaks TLS, its URL is https)" * (is_dropped and self._tls is None)
-            raise LedgerAway(f"no answer from {self.url}: {why}{hint}") from None
+            raise LedgerAway(
+                f"no answer from {self.url}: {why}{hint}. {_CHECK_THE_SERVICE}"
+            ) from None
 
     def close(self) -> None:
         while self._idle:

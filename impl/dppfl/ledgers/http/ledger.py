@@ -15,7 +15,7 @@ from dppfl.ledgers.embedded.snapshots import write_snapshot
 from dppfl.ledgers.http.channel import Channel
 from dppfl.ledgers.http.session import Session
 from dppfl.ledgers.http.url import Url, is_loopback
-from dppfl.ledgers.interface import Address, LedgerAway, Opened, Signers
+from dppfl.ledgers.interface import REPLAY_RISK, Address, LedgerAway, Opened, Signers
 from dppfl_spec import Receipt, Refusal, Transaction
 from dppfl_spec import transport as t
 
@@ -78,7 +78,8 @@ class HttpLedger:
         if int(stated) < self._height:
             raise DppflError(
                 f"the ledger at {self._session.url} has gone back from height {self._height} to "
-                f"{stated}, so it has been restored or replaced: ask its owner before going on"
+                f"{stated}, so it has been restored or replaced: ask its owner before going on, "
+                f"since {REPLAY_RISK}"
             )
         self._height = int(stated)
         if len(self._seen) <= t.MAX_WATCHED_KEYS:
