@@ -29,6 +29,9 @@ from dppfl_spec.operations import Level
 # Older releases of typer raise click's class and newer ones their own, and neither exports it.
 _UsageError = cast(type[typer.BadParameter], typer.BadParameter.__base__)
 
+_TIMEOUT_S = 60
+_DEFAULTS = {"budget": Budget.QUICK, "seed": 0, "timeout": _TIMEOUT_S}
+
 app = typer.Typer(
     help="Check an implementation of DPPFL, in any language, against the specification.",
     add_completion=False,
@@ -80,7 +83,7 @@ def run(
     rule: Rules = None,
     known_failures: KnownFailures = None,
     fail_fast: FailFast = False,
-    timeout: Timeout = 60,
+    timeout: Timeout = _TIMEOUT_S,
     failures: Annotated[
         Path, typer.Option(metavar="DIR", file_okay=False, help="Where failed cases are saved.")
     ] = Path("conformance-failures"),
@@ -109,7 +112,23 @@ def run(
     progress(None)
     replays: dict[str, str] = {}
     try:
-        replays = saving.save_failures(report, failures, command)
+        replays = saving.save_failures(report, failures, command, _flags(timeout=timeout))
+        if repeat > 1:
+            # The answer may depend on the requests before it, which only the whole run repeats.
+            same = _flags(
+                budget=budget,
+                seed=seed,
+                only=only,
+                skip=skip,
+                level=level,
+                profile=profile,
+                rule=rule,
+                known_failures=known_failures,
+                timeout=timeout,
+                repeat=repeat,
+            )
+            again = shlex.join(["dppfl-conformance", "run", *same, "--", *command])
+            replays = dict.fromkeys(replays, again)
     finally:  # A folder that cannot be written must not cost the user the verdict.
         _show(report, replays, settings, as_json)
     return _conclude(report, replays, junit, markdown)
@@ -135,7 +154,7 @@ def live(
     fail_fast: FailFast = False,
     timeout: Annotated[
         float, typer.Option(min=0.1, max=86_400, help="Seconds for each thing that it owes.")
-    ] = 60,
+    ] = _TIMEOUT_S,
     junit: Junit = None,
     markdown: Markdown = None,
     as_json: AsJson = False,
@@ -163,8 +182,7 @@ def live(
         on_result=progress,
     )
     progress(None)
-    same = [f"--role={role}", *(f"--profile={name}" for name in settings.profiles)]
-    same += [f"--seed={seed}"] * (seed != 0) + [f"--budget={budget}"] * (budget != Budget.QUICK)
+    same = _flags(role=role, profile=profile, seed=seed, budget=budget, timeout=timeout)
     replays = {
         result.name: shlex.join(
             ["dppfl-conformance", "live", *same, f"--only={result.name}", "--", *command]
@@ -175,9 +193,27 @@ def live(
     return _conclude(report, replays, junit, markdown)
 
 
-def _show(report: Report, replays: Mapping[str, str], settings: Settings, as_json: bool) -> None:
-    shown = files.as_json(report, replays, settings) if as_json else text.as_text(report, replays)
-    typer.echo(shown, nl=False)
+def _flags(**options: object) -> list[str]:
+    """The options as they are typed, without those that have their default."""
+    return [
+        f"--{name.replace('_', '-')}={value}"
+        for name, given in options.items()
+        if given != _DEFAULTS.get(name)
+        for value in (given if isinstance(given, list | tuple) else [given])
+    ]
+
+
+def _show(
+    report: Report,
+    replays: Mapping[str, str],
+    settings: Settings,
+    as_json: bool,
+    with_gaps: bool = True,
+) -> None:
+    if as_json:
+        typer.echo(files.as_json(report, replays, settings), nl=False)
+    else:
+        typer.echo(text.as_text(report, replays, with_gaps), nl=False)
 
 
 def _conclude(
@@ -201,14 +237,18 @@ def _show_progress(budget: Budget, result: Result | None) -> None:
 
 @app.command()
 def replay(
-    file: Path, command: Command, timeout: Timeout = 60, repeat: Repeat = 1, as_json: AsJson = False
+    file: Path,
+    command: Command,
+    timeout: Timeout = _TIMEOUT_S,
+    repeat: Repeat = 1,
+    as_json: AsJson = False,
 ) -> int:
     """Run the cases of one file, such as a saved failure."""
     checks = checks_in(file)
     settings = Settings(budget=Budget.VECTORS, repeat=repeat)
     with AdapterProcess(command, timeout) as adapter:
         report = runner.run_checks(adapter, checks, settings)
-    _show(report, {}, settings, as_json)
+    _show(report, {}, settings, as_json, with_gaps=False)
     return 0 if report.passed else 1
 
 
@@ -282,7 +322,7 @@ def main() -> None:
             print(error.format_message())
             sys.exit(2)
         needs_dashes = sys.argv[1] in ("run", "replay", "live") and "--" not in sys.argv
-        _fail(error.format_message() + needs_dashes * " (put -- before the adapter's command)", 2)
+        _fail(error.format_message() + needs_dashes * " (put -- before your program's command)", 2)
     except InputError as error:
         _fail(error, 2)
     except OSError as error:

@@ -33,7 +33,7 @@ def check_hello(hello: Hello) -> tuple[str, ...]:
     unknown = [("operation", op, list(OPERATIONS)) for op in offered if op not in OPERATIONS]
     unknown += [("profile", name, [profile.value for profile in Profile]) for name in profiles]
     warnings = tuple(
-        f"it offers {name[:80]!r}, which is no {kind}{hint(name, known)} that this suite knows"
+        f"it offers {name[:80]!r}, which is no {kind} that this suite knows{hint(name, known)}"
         for kind, name, known in unknown[:_MOST_WARNINGS]
     )
     if not OPERATIONS.keys() & offered:

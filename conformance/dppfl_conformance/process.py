@@ -119,6 +119,7 @@ class Child:
             self._selector.register(stream, selectors.EVENT_READ)
         self._unread = bytearray()
         self._last_errors = b""
+        self._has_answered = False
 
     def exchange(self, request: bytes, timeout: float) -> bytes:
         """Write a line and read one. All three pipes are served at once, so none can block."""
@@ -129,6 +130,8 @@ class Child:
                 raise Breakdown(f"it printed over {MAX_LINE_BYTES // 2**20} MiB with no line end")
             if time.monotonic() > deadline:
                 advice = "does it end each response with a newline, and flush?"
+                if not self._has_answered:
+                    advice = f"if it is slow to start, raise --timeout. If not, {advice}"
                 raise Breakdown(f"it gave no answer within {timeout:g} s: {advice}")
             has_exited = self._process.poll() is not None
             ready = [key.fileobj for key, _ in self._selector.select(_POLL_SECONDS)]
@@ -147,6 +150,7 @@ class Child:
             raise Breakdown(
                 f"it printed {line[:200].decode(errors='replace')!r} before it was asked"
             )
+        self._has_answered = True
         return line
 
     def _write(self, data: memoryview) -> int:

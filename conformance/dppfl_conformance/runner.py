@@ -14,8 +14,7 @@ from dppfl_spec.operations import OPERATIONS, Hello, Implementation
 
 _MOST_BREAKDOWNS = 3
 _UNSTEADY = (
-    "an answer that depends on a map's order or on an earlier request: it was right until try {}. "
-    "Replay it with --repeat"
+    "an answer that depends on a map's order or on an earlier request: it was right until try {}"
 )
 
 
@@ -102,7 +101,7 @@ def run_checks(
         or _result(item, Verdict.NOT_RUN if item.is_offered(hello) else Verdict.NOT_OFFERED)
         for item in checks
     )
-    nothing = Breakdown("nothing was checked: the adapter offers none of the selected checks")
+    nothing = Breakdown("nothing was checked: the program offers none of the selected checks")
     return Report(hello, results, () if offered else (nothing,), warnings)
 
 

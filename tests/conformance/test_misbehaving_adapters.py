@@ -65,7 +65,7 @@ def test_a_hang_is_ended_after_the_timeout(tmp_path):
     with AdapterProcess(toy("hangs", tmp_path / "ids")) as adapter:
         adapter.hello()
         adapter._timeout = 0.5  # Only now, since a slow machine may take longer to start it.
-        assert "no answer within 0.5 s" in check(adapter, CASE).actual
+        assert "no answer within 0.5 s: does it" in check(adapter, CASE).actual
         wait_until(lambda: all_have_ended(tmp_path / "ids"))
 
 
@@ -110,7 +110,10 @@ def test_an_answer_of_the_wrong_shape_is_named(manner, actual):
     ("command", "problem"),
     [
         (toy("offers-nothing"), "offers no operation"),
-        (toy("misspells"), "'decod', which is no operation (did you mean 'decode'?)"),
+        (
+            toy("misspells"),
+            "no operation that this suite knows (did you mean 'decode'?)",
+        ),
         (toy("misspells-a-key"), "operations: Field required"),
         (toy("no-profile"), "offers client, but no profile"),
         (toy("newer"), "speaks adapter version 2, not 1"),
@@ -128,7 +131,10 @@ def test_an_adapter_with_no_proper_hello_does_not_pass(command, problem, suite):
 def test_a_hang_in_hello_is_a_problem_of_the_run(suite):
     done = suite("run", "--timeout", 0.2, "--json", "--", "sleep", 3600)
     assert done.status == 1
-    assert "no answer within 0.2 s" in json.loads(done.out)["problems"][0]["problem"]
+    assert (
+        "0.2 s: if it is slow to start, raise --timeout"
+        in json.loads(done.out)["problems"][0]["problem"]
+    )
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -21,5 +21,7 @@ def test_an_unknown_operation_profile_or_key_is_passed_over_with_a_warning(suite
 
 
 def test_the_input_of_hello_stays_as_it_was_released(suite):
-    assert suite("run", "--only", "decode/middle", "--", "tee", "asked").status == 1
+    assert (
+        suite("run", "--only", "decode/middle", "--", "sh", "-c", "head -n 1 > asked").status == 1
+    )
     assert json.loads(Path("asked").read_bytes())["input"] == {"version": 1}

@@ -1,4 +1,5 @@
 import json
+import shlex
 from collections import Counter
 
 import pytest
@@ -62,3 +63,24 @@ def test_run_and_replay_both_take_the_option(suite):
     saved = "conformance-failures/decode.middle.json"
     assert suite("replay", saved, "--", *toy("tires")).status == 0
     assert suite("replay", saved, "--repeat", 2, "--", *toy("tires")).status == 1
+
+
+def test_the_command_printed_for_a_failure_that_needs_other_requests_fails_alike(suite):
+    options = "--only=decode", "--budget=vectors", "--repeat=2", "--seed=3"
+    first = suite("run", *options, "--", *toy("tires")).out
+    printed = first.partition("  replay ")[2].splitlines()[0]
+    again = suite(*shlex.split(printed)[1:])
+    assert (again.status, again.out) == (1, first)
+
+
+def test_a_replay_keeps_the_timeout_and_lists_its_gaps_only_in_json(suite):
+    done = suite("run", "--only=decode/middle", "--timeout=50", "--json", "--", *toy("wrong"))
+    _, replay, *arguments = shlex.split(json.loads(done.out)["results"][0]["failure"]["replay"])
+    assert "--timeout=50.0" in arguments
+    again = suite(replay, *arguments)
+    assert (again.status, "not offered" in again.out, "not covered" in again.out) == (
+        1,
+        False,
+        False,
+    )
+    assert json.loads(suite(replay, "--json", *arguments).out)["not_covered"]["rules"]

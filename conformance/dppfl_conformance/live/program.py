@@ -17,6 +17,7 @@ from dppfl_spec.live import (
     Stopped,
     parse_line,
 )
+from dppfl_spec.operations.lines import read_line
 
 _GRACE_SECONDS = 2.0
 
@@ -28,10 +29,23 @@ def read_as(line: bytes, *kinds: type[LineT]) -> LineT:
         return parse_line(line, *kinds)
     except ValueError as error:
         shown = line[:200].decode(errors="replace")
+        if _is_an_adapters(line):
+            raise Breakdown(
+                f"it printed {shown!r}, which is the adapter protocol and not the live one: start "
+                "it in its live mode, as in `dppfl adapter --live`, or check it with `run`"
+            ) from None
         raise Breakdown(
             f"it printed {shown!r}, which is no line of the live protocol here ({error}): "
             "see spec/live.md, and send logs to standard error"
         ) from None
+
+
+def _is_an_adapters(line: bytes) -> bool:
+    try:
+        answer = read_line(line)
+    except ValueError:
+        return False
+    return isinstance(answer, dict) and "id" in answer and "type" not in answer
 
 
 def reason_of(line: Stopped) -> str:

@@ -30,14 +30,16 @@ def save_case(case: Case, folder: Path) -> Path:
     return path
 
 
-def replay_command(path: Path, command: Sequence[str]) -> str:
-    return shlex.join(["dppfl-conformance", "replay", str(path), "--", *command])
+def replay_command(path: Path, command: Sequence[str], flags: Sequence[str]) -> str:
+    return shlex.join(["dppfl-conformance", "replay", str(path), *flags, "--", *command])
 
 
-def save_failures(report: Report, folder: Path, command: Sequence[str]) -> dict[str, str]:
+def save_failures(
+    report: Report, folder: Path, command: Sequence[str], flags: Sequence[str]
+) -> dict[str, str]:
     """By the name of each failed check, the command that replays its case."""
     return {
-        result.name: replay_command(save_case(result.failure.case, folder), command)
+        result.name: replay_command(save_case(result.failure.case, folder), command, flags)
         for result in report.having(Verdict.FAILED)
         if result.failure
     }

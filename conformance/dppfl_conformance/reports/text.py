@@ -70,8 +70,9 @@ def _input(failure: Failure) -> str:
 
 def accusation(failure: Failure) -> str:
     if failure.breakdown and not failure.rules:
-        return f"the {'program' if isinstance(failure, LiveFailure) else 'adapter'} broke down"
-    return f"breaks {' or '.join(failure.rules) or 'the adapter protocol'}"
+        return "the program broke down"
+    protocol = "the live protocol" if isinstance(failure, LiveFailure) else "the adapter protocol"
+    return f"breaks {' or '.join(failure.rules) or protocol}"
 
 
 def headline(result: Result) -> str:
@@ -121,11 +122,11 @@ def gaps(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def conclusion(report: Report) -> str:
-    name = printable(" ".join(report.hello.name.split())[:80]) if report.hello else "the adapter"
+    name = printable(" ".join(report.hello.name.split())[:80]) if report.hello else "the program"
     return f"{'PASSED' if report.passed else 'FAILED'}: {name}: {counts(report) or 'no checks'}"
 
 
-def as_text(report: Report, replays: Mapping[str, str]) -> str:
+def as_text(report: Report, replays: Mapping[str, str], with_gaps: bool = True) -> str:
     shown = most_telling(report)
     parts = [
         f"FAIL {headline(result)}\n{describe(result.failure, replays.get(result.name, ''))}"
@@ -136,7 +137,7 @@ def as_text(report: Report, replays: Mapping[str, str]) -> str:
     parts.append("\n".join(others))
     parts.append("\n".join(f"{lv:<11} {counts(report, lv)}" for lv in Level if counts(report, lv)))
     wrapped = (textwrap.fill(f"{k}: {v}", 100, break_on_hyphens=False) for k, v in gaps(report))
-    parts.append("\n".join(wrapped))
+    parts.append("\n".join(wrapped if with_gaps else ()))
     parts.append("\n".join(f"WARNING {printable(warning)}" for warning in report.warnings))
     parts += [f"PROBLEM {describe_problem(problem)}" for problem in report.problems]
     return "\n\n".join(filter(None, [*parts, conclusion(report)])) + "\n"

@@ -27,7 +27,17 @@ BOTH = "--role=client", f"--only={ROUNDS}", f"--only={ROSTER}"
 
 
 def test_a_failure_is_in_every_report_with_a_command_that_repeats_it(suite):
-    done = suite("live", *BOTH, "--seed=5", "--junit=x", "--markdown=m", "--json", "--", *REFUSER)
+    done = suite(
+        "live",
+        *BOTH,
+        "--seed=5",
+        "--timeout=50",
+        "--junit=x",
+        "--markdown=m",
+        "--json",
+        "--",
+        *REFUSER,
+    )
     report = json.loads(done.out)
     failure, none = (result["failure"] for result in report["results"])
     assert (done.status, failure["actual"], none) == (1, "it stopped: out of tea", None)
@@ -39,7 +49,7 @@ def test_a_failure_is_in_every_report_with_a_command_that_repeats_it(suite):
 
     _, *arguments = shlex.split(failure["replay"])
     again = suite(*arguments)
-    assert ("--seed=5" in arguments, again.status) == (True, 1)
+    assert ({"--seed=5", "--timeout=50.0"} <= set(arguments), again.status) == (True, 1)
     assert again.out.startswith(f"FAIL {ROUNDS}: breaks DUTY-7")
 
 
@@ -54,7 +64,9 @@ def test_known_failures(suite, known, status):
     [
         ("client", answering(STOPPED), "it cannot be a client: out of tea"),
         ("client", answering("starting up"), "send logs to standard error"),
-        ("client", answering({"id": 1, "error": "x"}), "no line of the live protocol"),
+        ("client", answering({"id": None, "error": "x"}), "is the adapter protocol and not"),
+        ("client", answering({"type": "x"}), "no line of the live protocol"),
+        ("client", answering(then="exit"), "FAILED: the program:"),
         ("client", answering(HELLO | {"profiles": ["x"]}), "not paper or summed"),
         ("client", answering(HELLO, then="echo bang >&2; exit 3"), "exited with status 3"),
         ("client", answering(HELLO, {"type": "done"}), "done before that"),
