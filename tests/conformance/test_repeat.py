@@ -78,9 +78,6 @@ def test_a_replay_keeps_the_timeout_and_lists_its_gaps_only_in_json(suite):
     _, replay, *arguments = shlex.split(json.loads(done.out)["results"][0]["failure"]["replay"])
     assert "--timeout=50.0" in arguments
     again = suite(replay, *arguments)
-    assert (again.status, "not offered" in again.out, "not covered" in again.out) == (
-        1,
-        False,
-        False,
-    )
+    assert again.status == 1
+    assert "not offered" not in again.out and "not covered" not in again.out
     assert json.loads(suite(replay, "--json", *arguments).out)["not_covered"]["rules"]

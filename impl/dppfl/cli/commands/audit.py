@@ -70,12 +70,9 @@ def _on_disk(path: str, folder: Path | None, ca: Path | None) -> Iterator[Path]:
             yield copy
     elif folder or ca:
         raise InputError("--folder and --ca are only for a service's URL")
-    elif (served := Path(path, LEDGER_FILE)).is_file() and not RunFolder(
-        Path(path)
-    ).setup_file.exists():
-        yield served
     else:
-        yield Path(path)
+        served, is_run = Path(path, LEDGER_FILE), RunFolder(Path(path)).setup_file.exists()
+        yield served if served.is_file() and not is_run else Path(path)
 
 
 def _as_fields(
