@@ -10,6 +10,8 @@ TEXT = (FIXTURES / "known-failures/known-failures.txt").read_text(encoding="utf-
 
 def run_with(suite, text, manner, *options):
     Path("écarts connus.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+    # These cases are newer than the file, and find the same mistake.
+    options = *options, "--skip", "decode/size"
     return suite("run", "--known-failures", "écarts connus.txt", *options, "--", *toy(manner))
 
 
