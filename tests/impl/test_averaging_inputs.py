@@ -146,7 +146,10 @@ class OtherTable(SimpleNamespace):
         (pd.DataFrame(ROWS).T, "updates is a DataFrame"),
         ({1.0, 2.0, 3.0}, "updates is a set"),
         ([{1.0, 2.0}] * 3, "is a set, not an array"),
-        ([series(ROWS[0])] * 2 + [pd.Series(ROWS[0])], "'age' is in that of client 0, but not in"),
+        (
+            [series(ROWS[0])] * 2 + [pd.Series(ROWS[0])],
+            "'age' is in the update of client 0, but not in",
+        ),
         ([pd.Series([1.0] * 3, list(keys)) for keys in ("aab", "aba", "aab")], "repeat a label"),
         ([series(ROWS[0]), series(ROWS[1], NAMES[::-1]), np.ones(2)], "in another order"),
         ([OtherTable(columns=list(keys)) for keys in ("ab", "ab", "ba")], "in another order"),

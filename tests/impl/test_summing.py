@@ -136,3 +136,23 @@ def test_deployed_parties_get_the_exact_total_whatever_their_weights(tmp_path):
         assert runner._was_released(site.header(3), across_tasks=False)
         with pytest.raises(dppfl.InputError, match="needs a task of 20 parameters"):
             runner.secure_sum(3, MODEL, [1] * 5)
+
+
+@pytest.mark.parametrize("dtype", [float, "Int64"])
+def test_missing_labels_match_each_other(dtype):
+    sites = [1, 1, None], [1, None, None], [None, None, 1]
+    counts = [pd.Series(own, dtype=dtype).value_counts(dropna=False) for own in sites]
+    assert dppfl.secure_sum(counts).total.tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ([2**70, 1, 1], "too large for 64 bits"),
+        ([pd.Series([1, None], dtype="Int64")] * 3, "missing value"),
+        ([pd.Series({label: 1}) for label in "aab"], r"reindex\(labels, fill_value=0\)"),
+    ],
+)
+def test_a_refusal_names_its_own_cause(values, words):
+    with pytest.raises(dppfl.InputError, match=words):
+        dppfl.secure_sum(values)

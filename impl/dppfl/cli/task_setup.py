@@ -113,9 +113,11 @@ def init(
         Path | None, typer.Option(help="A CSV file whose columns and labels the task is to have.")
     ] = None,
     target: Annotated[str | None, typer.Option(help="Its column to predict.")] = None,
-    ignore: Annotated[str | None, typer.Option(help="Its columns to leave out: id,name.")] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="Its columns to leave out: id,name.")
+    ] = None,
     categorical: Annotated[
-        str | None, typer.Option(help="Its columns that are codes, even if numbers.")
+        list[str] | None, typer.Option(help="Its columns that are codes, even if numbers.")
     ] = None,
     loss: Annotated[
         LossName, typer.Option(help="mse or mae trains a regression.")
@@ -127,6 +129,7 @@ def init(
     as_json: options.AsJson = False,
 ) -> None:
     """As the operator, write a commented task file, and print the commands that come next."""
+    from dppfl.cli.progress import warnings_as_lines
     from dppfl.deployment.drafting import Wishes, draft_task
     from dppfl.deployment.enrolment import enrolments_in
     from dppfl.files import write_once
@@ -137,12 +140,16 @@ def init(
     if task_file.exists() or not task_file.parent.is_dir():
         raise InputError(f"{task_file} must be a new file, in a folder that exists")
     table = None
-    if any(given is not None for given in (dataset, target, ignore, categorical)):
+    if dataset is not None or target is not None or ignore or categorical:
         if dataset is None or target is None or input_shape or classes or app or flower:
             raise InputError("a table takes --dataset and --target, and no shape, classes or app")
         sheet, model = read_sheet(dataset, target), model or "mlp"
-        table = guess_schema(sheet, target, loss != "cross-entropy", ignore, categorical)
-        read_rows(sheet, table, target)
+        left_out, chosen = (",".join(flag or ()) for flag in (ignore, categorical))
+        with warnings_as_lines():
+            table = guess_schema(
+                sheet, target, loss != "cross-entropy", left_out, chosen, is_shared=True
+            )
+            read_rows(sheet, table, target)
         evaluate_every = _EVALUATE_TABLES_EVERY if evaluate_every is None else evaluate_every
     elif len({given is None for given in (model, input_shape, classes)}) > 1:
         raise InputError("give --model, --input-shape and --classes together")
@@ -176,7 +183,7 @@ def init(
     if config.min_included == 2:
         print("warning: of two clients, each can work out the other's update", file=sys.stderr)
     if table is not None:
-        seen = "every party will see their names and labels"
+        seen = "every party will see the columns' names, and every class and category"
         print(f"note: the task has {table.summary()}: {seen}", file=sys.stderr)
     spare = config.committee_size - config.quorum
     folders = [str(task_file.parent / folder) for folder in draft.folders]

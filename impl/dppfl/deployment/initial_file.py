@@ -20,6 +20,7 @@ from dppfl.runs.state import Layout, ModelState
 from dppfl.runs.tensors import StoredTensor, file_parts, read_tensors
 
 FORMAT_VERSION = 1
+IF_LEFT_OVER = "If it is left from another task, move it away, or set initial_file in [training]"
 
 
 class InitialFile:
@@ -51,7 +52,9 @@ class InitialFile:
         try:
             yield
         except (DppflError, safetensors.SafetensorError) as error:
-            raise InputError(f"{self.path} does not hold the task's model: {error}") from None
+            raise InputError(
+                f"{self.path} does not hold the task's model: {error}. {IF_LEFT_OVER}"
+            ) from None
 
     def read_state(self) -> ModelState:
         """Of a task that names an app."""
@@ -65,7 +68,7 @@ class InitialFile:
             try:
                 layout = TypeAdapter(Layout).validate_json(notes.get("dppfl.layout", ""))
             except ValueError:
-                raise InputError("it does not say which arrays are trained: remove it") from None
+                raise InputError("it does not say which arrays are trained") from None
             return ModelState.initial(layout, tensors, optimizer_for(self.settings))
 
 

@@ -103,7 +103,7 @@ class Follower:
         turn = Turn(round=self._turn, seed=secrets.randbits(63), is_scored=scored_on is not None)
         found = flattened(learner.update(StateView(state), turn), state, scored_on, name)
         if found is None:
-            log.warning("round %d: sitting out: the learner made no update", number)
+            log.warning("round %d: sitting out: the learner's update returned None", number)
             return None
         if self._fedavg_weight not in (None, found.examples):
             log.warning(

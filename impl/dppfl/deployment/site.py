@@ -1,11 +1,12 @@
 """What a deployed client trains with: an app, or our own trainer on a dataset."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dppfl.deployment.initial_file import InitialFile
+from dppfl.deployment.initial_file import IF_LEFT_OVER, InitialFile
 from dppfl.deployment.taskfile import TaskFile
 from dppfl.errors import InputError, require_extra
 from dppfl.learning.apps import AppLearner, opened_app, opened_flower_app
@@ -38,6 +39,15 @@ class SiteFlags:
 def initial_state_of(task: TaskFile, path: Path) -> ModelState:
     """For the operator: the file is written unless it is there."""
     file = InitialFile(task, path)
+    was_there = file.path.exists()
+    state = _written_state(task, path, file)
+    if was_there and task.initial_model is None:
+        found = f"{file.path} was already there, and the task starts from it"
+        warnings.warn(f"{found}. {IF_LEFT_OVER}", stacklevel=1)
+    return state
+
+
+def _written_state(task: TaskFile, path: Path, file: InitialFile) -> ModelState:
     if file.training.model is not None:
         require_extra("train")
         from dppfl.deployment.built_in import BuiltInModel

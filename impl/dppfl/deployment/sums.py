@@ -78,6 +78,8 @@ class Sums:
             self.scaling = Scaling.of(schema, sums)
             if isinstance(self._learner, TableLearner):
                 self._learner.scale(self.scaling)
+                for misfit in self.scaling.misfits(self._learner.rows):
+                    log.warning("warning: %s", misfit)
 
     def _packing(self, kind: Kind) -> Packing:
         return Packing(self._view.config, self._agenda.parts[kind])

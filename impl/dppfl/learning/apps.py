@@ -19,6 +19,10 @@ from dppfl.runs.state import ModelState
 App: TypeAlias = Callable[[Site], Learner]
 
 _METHODS = "initial_state", "update", "evaluate"
+_NO_DATASET = (
+    ". If that comes from site.dataset: it is None without --dataset, and always in "
+    "`dppfl task model`, which needs only initial_state"
+)
 _OURS = Path(__file__).parents[1]
 
 
@@ -55,6 +59,7 @@ class AppLearner:
     def __init__(self, app: App, site: Site, name: str) -> None:
         """`name` stands for the client in an error."""
         self._name, self._seed = name, derive(site.settings.seed, "model")
+        self._dataset = site.dataset
         self._optimizer = optimizer_for(site.settings)
         self._order: tuple[str, ...] | None = None
         # Every site has the same seed here, so that what they draw and freeze is the same.
@@ -105,7 +110,9 @@ class AppLearner:
         except DppflError:
             raise
         except Exception as error:
-            raise InputError(f"{what} failed: {describe_failure(error)}") from error
+            lacks_data = self._dataset is None and step in ("set-up", "initial_state")
+            hint = _NO_DATASET if lacks_data and "None" in str(error) else ""
+            raise InputError(f"{what} failed: {describe_failure(error)}{hint}") from error
 
 
 def describe_failure(error: BaseException) -> str:

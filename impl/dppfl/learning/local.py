@@ -184,6 +184,12 @@ class LocalTrainer:
         if not hasattr(optimizer, "step"):
             kind = type(optimizer).__name__
             raise InputError(f"local_optimizer must return a torch optimiser, not a {kind}")
+        held = {id(p) for group in getattr(optimizer, "param_groups", ()) for p in group["params"]}
+        if held and held.isdisjoint(map(id, self.model.trained)):
+            raise InputError(
+                "local_optimizer's optimiser has none of the model's trained parameters, so it "
+                "would train nothing: make it of the list that the function is given"
+            )
         return optimizer
 
     def _step(self, optimizer: torch.optim.Optimizer, examples: Examples, rows: Indices) -> float:

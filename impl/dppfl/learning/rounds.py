@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 
 from dppfl.learning.federation import Federation, RoundUpdates
@@ -64,7 +63,7 @@ def play_round(
         invited=result.round.invited,
         groups=result.round.groups,
         included=included,
-        lost=tuple(_explain(loss, updates.not_finite) for loss in result.round.losses),
+        lost=tuple(_explain(loss, updates) for loss in result.round.losses),
         aborts=result.round.aborts,
         silent_members={p: phase for p, phase in plan.leaves.items() if p in config.members},
         reputations=tuple(round(score / REPUTATION_ONE, 6) for score in result.task.reputations),
@@ -99,9 +98,11 @@ def _plan(
     return replace(plan, leaves=leaves | dict.fromkeys(sorted(updates.sitting_out), Phase.JOIN))
 
 
-def _explain(loss: Loss, not_finite: Mapping[int, str]) -> LostClient:
-    lost = lost_client(loss, str(loss.cause))
-    if loss.client not in not_finite:
+def _explain(loss: Loss, updates: RoundUpdates) -> LostClient:
+    lost, not_finite = lost_client(loss, str(loss.cause)), updates.not_finite
+    if loss.client not in updates.sitting_out:
         return lost
+    if loss.client not in not_finite:
+        return lost.model_copy(update={"explanation": "sat out, since its update returned None"})
     explanation = f"sat out, since its update of {not_finite[loss.client]} was not finite"
     return lost.model_copy(update={"reason": "NOT_FINITE", "explanation": explanation})

@@ -61,7 +61,7 @@ class ModuleLearner:
             if self._test is not None:
                 self._trainer.has_accuracy(shared, self._test)
             self._trainer.model.export(shared, None)
-        if isinstance(state, StateView) and state.state is shared and not shared.steps:
+        if StateView.behind(state) is shared and not shared.steps:
             # The task's first state takes the place of this site's draw, so that only one is held.
             self._initial = shared
 
@@ -74,7 +74,7 @@ class ModuleLearner:
         update = Update(
             change=found.vector, loss=found.loss, examples=found.examples, correct=found.correct
         )
-        if isinstance(state, StateView) and state.state is shared:
+        if StateView.behind(state) is shared:
             return update
         # Whoever wrapped this learner has an order of its own, so the arrays go back by name.
         scale = np.ones(len(shared.values))
@@ -102,8 +102,9 @@ class ModuleLearner:
         return self._data
 
     def _read(self, state: State) -> ModelState:
-        if isinstance(state, StateView) and self._trainer.model.shares_order_with(state.state):
-            return state.state
+        shown = StateView.behind(state)
+        if shown is not None and self._trainer.model.shares_order_with(shown):
+            return shown
         parts = [np.asarray(state[name], np.float64).reshape(-1) for name in self._initial.spans]
         return self._initial.holding(np.concatenate(parts))
 
@@ -134,6 +135,8 @@ class TorchLearner(ModuleLearner):
         """
         recipe = Recipe(loss, local_optimizer, metrics)
         check_kinds(model, settings, recipe, collate_fn=collate_fn)
+        if metrics and data is not None and test is None:
+            warnings.warn("metrics are never measured, since there is no test data", stacklevel=2)
         reader = DataReader(collate_fn)
         own, scored, tested = (
             None if each is None else reader.read(each, f"the {name} data")
@@ -183,8 +186,10 @@ def _check_recipe(recipe: Recipe, settings: Settings) -> None:
         isinstance(name, str) and callable(metric) for name, metric in metrics.items()
     ):
         raise InputError("metrics must be a dict from names to functions of (outputs, targets)")
-    if "loss" in metrics:
-        raise InputError("a metric cannot be called loss, which is always measured")
+    if taken := metrics.keys() & {"loss", "accuracy"}:
+        raise InputError(
+            f"a metric cannot be called {min(taken)}, which dppfl measures: give it another name"
+        )
 
 
 @contextmanager

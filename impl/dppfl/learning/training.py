@@ -70,6 +70,8 @@ def train(
     check_kinds(
         model, settings, recipe, collate_fn=collate_fn, transform=transform, on_round=on_round
     )
+    if metrics and validation is None and test is None:
+        warnings.warn("metrics are never measured without test or validation data", stacklevel=3)
     labels = check_labels({} if labels is None else labels)
     if resume and out is None:
         raise InputError("resume needs the folder of the run, in out")

@@ -1,6 +1,7 @@
 """Between a learner's named arrays and the flat vectors that the protocol sums."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -23,17 +24,31 @@ if TYPE_CHECKING:
 Vector: TypeAlias = "NDArray[np.float32] | NDArray[np.float64] | torch.Tensor"
 
 
-class StateView(Mapping[str, NDArray[np.generic]]):
+class StateView(MutableMapping[str, NDArray[np.generic]]):
     """A state as a learner sees it. Each array is made when first asked for, and is its own."""
 
     def __init__(self, state: ModelState, names: Iterable[str] | None = None) -> None:
-        self.state = state
+        self.state, self._is_edited = state, False
         self._arrays: dict[str, NDArray[np.generic] | None] = dict.fromkeys(names or state.names)
 
     def __getitem__(self, name: str) -> NDArray[np.generic]:
         if (array := self._arrays[name]) is None:
             array = self._arrays[name] = self.state.tensor(name).array()
         return array
+
+    def __setitem__(self, name: str, array: NDArray[np.generic]) -> None:
+        if array is None:
+            raise InputError(f"{name} of the state cannot be None")
+        self._arrays[name], self._is_edited = array, True
+
+    def __delitem__(self, name: str) -> None:
+        del self._arrays[name]
+        self._is_edited = True
+
+    @staticmethod
+    def behind(given: object) -> ModelState | None:
+        """The state that a view shows, unless an entry of the view was set or deleted."""
+        return given.state if isinstance(given, StateView) and not given._is_edited else None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._arrays)
@@ -44,8 +59,8 @@ class StateView(Mapping[str, NDArray[np.generic]]):
 
 def state_from(initial: object, optimizer: Optimizer) -> ModelState:
     """Of what `initial_state` returned. A view brings its statistics and ties with it."""
-    if isinstance(initial, StateView):
-        return initial.state.restarted(optimizer)
+    if (shown := StateView.behind(initial)) is not None:
+        return shown.restarted(optimizer)
     arrays = _named(initial, "initial_state must return")
     tensors = {name: StoredTensor.of(_array(array, name), name) for name, array in arrays.items()}
     floats = tuple(name for name, tensor in tensors.items() if tensor.dtype in FLOAT_DTYPES)
@@ -102,7 +117,8 @@ def _flattened(given: object, state: ModelState, validation_size: int | None) ->
         vector = flat_update(given.change, len(state.values))
     else:
         arrays = given.change if given.state is None else given.state
-        vector = _joined(_named(arrays, "an Update's state must be"), state)
+        vector = _joined(named := _named(arrays, "an Update's state must be"), state)
+        _warn_of_fixed(named, state, is_change=given.state is None)
         if given.state is not None:
             vector = state.values - vector
         vector[state.trained_size :] /= statistic_scale(state.values[state.trained_size :])
@@ -170,6 +186,23 @@ def pooled(evaluations: Sequence[Evaluation | None]) -> Evaluation | None:
         totals[name] = np.sum(counts, axis=0)
     examples = sum(each.examples for each in known)
     return Evaluation(examples=examples, metrics=metrics, totals=totals) if known else None
+
+
+def _warn_of_fixed(arrays: Mapping[str, object], state: ModelState, is_change: bool) -> None:
+    """A bias that starts as 0, and not as 0.0, would never move. BatchNorm's counter need not."""
+    for name in arrays.keys() - state.spans.keys() - state.layout.tied.keys():
+        fixed = state.tensor(name)
+        if fixed.dtype[0] not in "IU" and fixed.dtype != "BOOL":
+            continue
+        given = arrays[name]
+        values = given.double().numpy(force=True) if is_tensor(given) else np.asarray(given)
+        before = np.zeros(fixed.shape) if is_change else fixed.array()
+        if not (np.array_equal(values, before) or name.endswith("num_batches_tracked")):
+            warnings.warn(
+                f"the update changes {name}, but it stays as it is, since it is {fixed.form()} in "
+                "the initial state: if it is to be trained, start it as floats, such as 0.0",
+                stacklevel=1,
+            )
 
 
 def _joined(arrays: Mapping[str, object], state: ModelState) -> Reals:

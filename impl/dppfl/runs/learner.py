@@ -24,7 +24,10 @@ class Site:
     settings: Settings
     """From the flags of `dppfl train`, or from the task file."""
     dataset: str | None = None
-    """The text of `--dataset`, which means what the app makes of it."""
+    """The text of `--dataset`, which means what the app makes of it.
+
+    It is None without that flag, and in `dppfl task model`.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)

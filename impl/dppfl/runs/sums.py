@@ -34,6 +34,8 @@ class Sum(Generic[Values]):
 def as_integers(numbers: Numbers, what: str) -> Integers:
     if is_tensor(numbers) and not numbers.is_floating_point():
         numbers = numbers.numpy(force=True)
+    if isinstance(numbers, np.ndarray) and numbers.dtype.kind == "f" and np.isnan(numbers).any():
+        raise InputError(f"{what} has a missing value (NA or NaN): fill it, as with fillna(0)")
     if not isinstance(numbers, np.ndarray) or numbers.dtype.kind not in "biu":
         raise InputError(
             f"{what} is {str(numbers.dtype).removeprefix('torch.')}, but an exact sum is of "

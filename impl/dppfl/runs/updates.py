@@ -22,6 +22,7 @@ from dppfl.runs.user_arrays import (
 
 _FLOATS = {"float16": "F16", "bfloat16": "BF16", "float32": "F32", "float64": "F64"}
 _WHOLE_UPDATE = "the update"
+_REINDEX = ": give all the same labels, for counts with reindex(labels, fill_value=0)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,11 +145,11 @@ def _matched_by_label(name: str, given: Sequence[object], arrays: list[Numbers])
         first = labelled[0]
         if labels[client] == labels[first]:
             continue
-        what, other = f"{name} of client {client}", f"that of client {first}"
+        what, other = f"{name} of client {client}", f"{name} of client {first}"
         if not all(map(is_pandas, given)) or len(labels[client]) != len(labels[first]):
             raise InputError(f"{what} has other labels than {other}, or has them in another order")
         axes = zip(labels[first], labels[client], strict=True)
-        order = [positions_of(wanted, own, what, other) for wanted, own in axes]
+        order = [positions_of(wanted, own, what, other, _REINDEX) for wanted, own in axes]
         arrays[client] = np.asarray(arrays[client])[np.ix_(*order)]
     return arrays
 

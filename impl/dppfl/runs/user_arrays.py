@@ -3,6 +3,7 @@
 None of those libraries but NumPy is imported. Whoever holds one of their objects has done so.
 """
 
+import math
 import sys
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
@@ -31,7 +32,7 @@ def is_pandas(value: object) -> bool:
 def labels_of(value: object) -> list[Labels]:
     """For pandas, the index and any columns. For other tables and for xarray, all their labels."""
     if is_pandas(value):
-        return [axis.tolist() for axis in getattr(value, "axes", ())]
+        return [list(map(_comparable, axis.tolist())) for axis in getattr(value, "axes", ())]
     if (indexes := getattr(value, "indexes", None)) is not None:
         dims = list(getattr(value, "dims", ()))
         return [dims, *(indexes[dim].tolist() for dim in dims if dim in indexes)]
@@ -39,12 +40,22 @@ def labels_of(value: object) -> list[Labels]:
     return [] if columns is None else [list(columns)]
 
 
+def _comparable(label: Hashable) -> Hashable:
+    """NaN equals nothing, but lists and dicts take one and the same object as equal to itself."""
+    if isinstance(label, tuple):
+        return tuple(map(_comparable, label))
+    is_nan = isinstance(label, float) and math.isnan(label)
+    return math.nan if is_nan or type(label).__name__ in ("NAType", "NaTType") else label
+
+
 def is_numbered(labels: Labels) -> bool:
     """Whether these are 0, 1, 2 and so on, which pandas gives to what has no labels."""
     return labels == list(range(len(labels)))
 
 
-def positions_of(wanted: Labels, labels: Labels, what: str, other: str) -> list[int]:
+def positions_of(
+    wanted: Labels, labels: Labels, what: str, other: str, advice: str = ""
+) -> list[int]:
     """Where each label that `other` has lies among those of `what`."""
     if labels == wanted:
         return list(range(len(labels)))
@@ -52,7 +63,7 @@ def positions_of(wanted: Labels, labels: Labels, what: str, other: str) -> list[
     for label in (*wanted, *labels):
         if (label in places) != (label in known):
             has, lacks = (what, other) if label in places else (other, what)
-            raise InputError(f"the label {label!r} is in {has}, but not in {lacks}")
+            raise InputError(f"the label {label!r} is in {has}, but not in {lacks}{advice}")
     if not len(places) == len(labels) == len(wanted):
         raise InputError(f"{what} and {other} repeat a label, and differ in the order of labels")
     return [places[label] for label in wanted]
@@ -93,6 +104,10 @@ def _refuse_hidden(value: object, what: str, is_nested: bool) -> None:
 
 
 def _what_else(value: object, array: NDArray[np.generic]) -> str:
+    if array.dtype == object and any(
+        isinstance(n, int) and not -(2**63) <= n < 2**64 for n in array.reshape(-1).tolist()
+    ):
+        return "holds an integer that is too large for 64 bits"
     if array.ndim == 0 and not isinstance(value, np.ndarray):
         return f"is a {type(value).__name__}, not an array of numbers"
     if array.ndim == 2 and is_pandas(value):

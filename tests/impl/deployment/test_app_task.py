@@ -65,6 +65,13 @@ def site(tmp_path, monkeypatch):
     return AppSite(home, clients=3, rounds=2)
 
 
+def test_an_initial_file_that_may_be_another_tasks_is_named(site):
+    site.file.write_text(site.file.read_text().partition("[initial_model]")[0])
+    assert "was already there" in dppfl("task", "model", site.file)[2]
+    Path("task/initial.safetensors").write_text("x")
+    assert "move it away, or set initial_file" in error_of(2, "task", "model", site.file)
+
+
 def test_a_client_runs_the_tasks_app_and_catches_up_and_the_coordinator_needs_no_code(site):
     others = site.start_others()
     summary = dppfl_json(*CLIENT)

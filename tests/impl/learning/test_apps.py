@@ -30,7 +30,7 @@ class Stepper:
         return {"z": np.full(2, self.step - 1, np.float32), "n": np.array(7), "a": np.zeros((1, 2))}
 
     def update(self, state, turn):
-        return {name: array + self.step for name, array in state.items()}
+        return {name: array + self.step * (name != "n") for name, array in state.items()}
 
     def evaluate(self, state):
         return None
@@ -101,6 +101,35 @@ def test_a_client_may_sit_out(run, bad):
         return bad if self.step == 4 else Stepper.update(self, state, turn)
 
     assert final(run(update=update))["z"] == pytest.approx([4, 4])
+
+
+def test_a_state_takes_assignments_and_a_changed_integer_is_warned_of(run):
+    def update(self, state, turn):
+        state["z"] = state["z"] + self.step
+        state["n"] = state["n"] - 0.5
+        return state
+
+    ran = run(Stepper, "--aggregation", "plain", update=update)
+    assert (final(ran)["z"].tolist(), final(ran)["n"]) == ([5, 5], 7)
+    assert "warning: the update changes n, but it stays" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("methods", "words"),
+    [
+        ({"update": lambda *_: None}, "its update returned None"),
+        ({"__init__": lambda self, site: Path(site.dataset)}, "always in `dppfl task model`"),
+    ],
+)
+def test_a_none_is_traced_to_its_cause(run, methods, words):
+    assert words in run(**methods).err.splitlines()[-1]
+
+
+def test_a_torch_learner_reads_an_entry_that_was_replaced():
+    learner = dppfl.TorchLearner(nn.Linear(3, 2), points(9), dppfl.Settings(), test=points(9))
+    state = learner.initial_state()
+    state.update(weight=np.zeros((2, 3)), bias=np.zeros(2))
+    assert learner.evaluate(state).loss == pytest.approx(np.log(2))
 
 
 def test_metrics_are_weighted_by_examples_and_totals_are_added(run):

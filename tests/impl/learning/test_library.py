@@ -15,7 +15,7 @@ import dppfl
 from dppfl import DppflError, InputError
 from dppfl.audit.run_folder import audit_run
 from dppfl.runs.folder import RunFolder
-from tests.impl.learning.small import linear, points, shards, train
+from tests.impl.learning.small import linear, plain, points, shards, train
 
 GRADIENT = {"local_epochs": 0, "optimizer": "sgd", "label_smoothing": 0}
 
@@ -273,3 +273,13 @@ def test_numpy_scalars_are_taken_as_settings():
     assert dppfl.Settings(rounds=np.int64(3), dropout=np.float32(0.5)) == dppfl.Settings(
         rounds=3, dropout=0.5
     )
+
+
+def test_an_optimiser_or_a_metric_that_would_do_nothing_is_named():
+    other = nn.Linear(3, 2)
+    with pytest.raises(dppfl.InputError, match="none of the model's trained parameters"):
+        plain(with_={"local_optimizer": lambda _: torch.optim.Adam(other.parameters())})
+    with pytest.raises(dppfl.InputError, match="cannot be called accuracy"):
+        plain(with_={"metrics": {"accuracy": max}})
+    with pytest.warns(UserWarning, match="metrics are never measured"):
+        plain(with_={"metrics": {"f1": max}})

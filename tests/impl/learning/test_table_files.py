@@ -59,6 +59,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(text):
         (CLEAN + "\n1,c,ill\n", "row 5, column 'ward': 'c' is none of the task's categories"),
         (CLEAN + "1,a,NA\n", "row 4, column 'label': 'NA' is a missing target"),
         (CLEAN + "<5,a,ill\n", "row 4, column 'dose': '<5' is not a number"),
+        (CLEAN + "8.5 €,a,ill\n", "'8.5 €' is not a number: remove any unit"),
+        (CLEAN.replace("dose", "DOSIS"), "has no column 'dose': the nearest is 'DOSIS'"),
         (CLEAN + "inf,a,ill\n", "row 4, column 'dose': 'inf' is not a number"),
         (CLEAN + "1e999,a,ill\n", "row 4, column 'dose': '1e999' is beyond the limit"),
         (CLEAN + '"1,5",a,ill\n', "row 4, column 'dose': '1,5' does not have the column's"),
@@ -112,6 +114,40 @@ def test_the_guess_tells_numbers_from_categories_and_takes_the_users_word():
 def test_a_doubtful_guess_is_refused(text, words):
     with pytest.raises(InputError, match=words):
         guess(text)
+
+
+@pytest.mark.parametrize("form", ["{}%", "<{}", "€ {}", "{:02}.03.2024"])
+def test_numbers_with_a_unit_and_dates_are_not_taken_for_many_categories(form):
+    text = "x,label\n" + "".join(f"{form.format(n % 21)},{n % 2}\n" for n in range(100))
+    with pytest.raises(InputError, match=r"'x' has 21 different .* remove any unit.* a date"):
+        guess(text)
+    assert guess(text, categorical="x").inputs == 21
+
+
+def test_many_classes_that_are_numbers_hint_at_a_regression():
+    with pytest.warns(UserWarning, match="21 different numbers.* --loss mse"):
+        guess("x,label\n" + "".join(f"{n},{n % 21}\n" for n in range(100)))
+
+
+def test_a_mark_that_only_other_columns_explain_is_named():
+    schema = Schema(target="label", numeric=["dose"])
+    with pytest.warns(UserWarning, match="column 'dose': '1.708' is read as 1708, since"):
+        assert read("dose;label\n1.708;0,5\n", schema).numbers.tolist() == [[1708, 0.5]]
+
+
+def test_a_site_is_told_of_a_column_that_is_empty_or_in_other_units():
+    def misfits(*units):
+        heights = np.random.default_rng(0).normal(1.7, 0.1, (len(units), 50, 1))
+        sites = [
+            Rows(own * unit, np.zeros((50, 2), int))
+            for own, unit in zip(heights, units, strict=True)
+        ]
+        totals = [sum(parts) for parts in zip(*map(sums_of, sites), strict=True)]
+        return " ".join(Scaling.of(SCHEMA, totals).misfits(sites[0]))
+
+    assert misfits(1, 1, 1.05) == ""
+    assert "'dose' is empty here" in misfits(np.nan, 1, 1)
+    assert "same unit" in misfits(100, 1, 1) and "same unit" in misfits(1, 1, 100)
 
 
 @settings(max_examples=12)

@@ -4,14 +4,12 @@ import json
 import re
 import runpy
 import shlex
-import sys
-from contextlib import redirect_stdout
-from io import StringIO
 from pathlib import Path
-from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 from scipy.special import softmax
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
@@ -27,7 +25,6 @@ from tests.impl.service.test_manual import type_here, type_in
 CLASSIFYING, REGRESSING, DEPLOYING = blocks("tables.md", "sh")
 (TABLE,) = blocks("tables.md", "toml")
 SITES = {"client-1": "ada.csv", "client-2": "ben.csv", "client-3": "cai.csv"}
-PREDICT = str(EXAMPLES / "predict_table.py")
 QUICK = *FLAGS, "--target", "target", "--aggregation", "plain", "--json"
 
 
@@ -40,17 +37,26 @@ def trained(block, *flags):
     return command(*shlex.split(block.splitlines()[-1])[1:], *flags, "--json").json()
 
 
-def predicted(*files):
-    with patch.object(sys, "argv", ["", *map(str, files)]), redirect_stdout(StringIO()) as out:
-        runpy.run_path(PREDICT, run_name="__main__")
-    return out.getvalue().split()
+def predicted(dataset):
+    files = "run/model.safetensors", "run/table.json", dataset
+    return command("predict", *files, "--json").json()["predictions"]
+
+
+def logits(model_file, table, rows):
+    """Of the default model on numeric columns, with none of dppfl's code."""
+    values = (rows[table["numeric"]] - pd.Series(table["mean"])) / pd.Series(table["spread"])
+    values, weights = values.to_numpy().clip(-10, 10), load_file(model_file)
+    for layer in (1, 3, 5):
+        values = values if layer == 1 else np.maximum(values, 0)
+        values = values @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"]
+    return values
 
 
 def test_four_clients_reach_95_percent_and_the_model_labels_new_rows():
     summary = trained(CLASSIFYING, "--out", "run")
     assert summary["test_accuracy"] >= 0.95
     assert command("audit", "run").status == 0
-    labels = predicted("run/model.safetensors", "run/table.json", "cancer.csv")
+    labels = predicted("cancer.csv")
     held = hold_out(569, 569 // 5, seed=0)[1]
     hits = pd.read_csv("cancer.csv")["target"] == labels
     assert hits[held].mean() == summary["test_accuracy"]
@@ -64,7 +70,28 @@ def test_the_first_format_of_the_scaling_is_still_the_one_written():
 
 
 def test_a_regression_explains_most_of_a_raw_column():
-    assert trained(REGRESSING, "--aggregation", "plain")["test_loss"] < 0.05
+    loss = trained(REGRESSING, "--aggregation", "plain", "--out", "run")["test_loss"]
+    assert loss < 0.05
+    inputs = pd.read_csv("cancer.csv")
+    areas = inputs.pop("mean area")
+    inputs.to_csv("new.csv", sep=";", decimal=",", encoding="utf-8-sig")
+    kept, held = hold_out(569, 569 // 5, seed=0)
+    error = ((areas - predicted("new.csv"))[held] ** 2).mean()
+    assert error / areas[kept].var() == pytest.approx(loss, rel=0.1)
+    wrong = "predict", "run/model.safetensors", "run/run.json", "new.csv"
+    assert "is not the table.json" in command(*wrong).error(2)
+
+
+def test_repeated_flags_add_up_and_a_task_file_gets_no_ids():
+    rows = "".join(f"P{n % 21},{n},{n % 3},{n % 4},{n % 5},{n % 2}\n" for n in range(100))
+    Path("ids.csv").write_text("id,a,b,c,d,target\n" + rows)
+    flags = "--dataset", "ids.csv", "--ignore", "a", "--categorical", "b", "--categorical", "c"
+    init = "task", "init", "--target", "target", *flags
+    assert "categories that every party may see" in command(*init).error(2)
+    found = "1 numeric inputs ('d'), 2 categorical ('b' with 3 values, 'c' with 4 values)"
+    for words in (init, ("train", *QUICK, *flags)):
+        assert found in command(*words, "--ignore", "id").err
+    assert "P1" not in Path("task.toml").read_text()
 
 
 def test_semicolons_a_byte_order_mark_and_cr_lf_give_the_same_digest():
@@ -86,6 +113,8 @@ def test_semicolons_a_byte_order_mark_and_cr_lf_give_the_same_digest():
         ("train --dataset ada.csv --target target --data-dir .", "--data-dir"),
         ("train --dataset none.csv --target target", "cannot read none.csv"),
         ("train --dataset ada.csv --target target --ignore id", "no column 'id'"),
+        ("train --dataset ada.xlsx --target target", "save its sheet as CSV UTF-8"),
+        ("train --dataset ada.csv --target target --loss mse", "drop --loss"),
         ("task init --dataset ada.csv", "a table takes --dataset and --target"),
     ],
 )
@@ -100,7 +129,7 @@ def pooled_scores(folder):
     parts = [[s.iloc[rows] for rows in hold_out(len(s), len(s) // 5, seed=0)] for s in sites]
     training, held = map(pd.concat, zip(*parts, strict=True))
     assert table["mean"] == pytest.approx(training.drop(columns="target").mean().to_dict())
-    rows = softmax(runpy.run_path(PREDICT)["logits"](model, table, held), axis=1)
+    rows = softmax(logits(model, table, held), axis=1)
     labels = held["target"] == "malignant"
     return roc_auc_score(labels, rows[:, 1]), confusion_matrix(labels, rows.argmax(1)).tolist()
 
@@ -144,7 +173,8 @@ def write_sites():
 
 def test_a_late_site_with_its_own_name_for_the_target_takes_the_others_scaling(tmp_path):
     write_sites()
-    Path("c2.csv").write_text(Path("c2.csv").read_text().replace("diagnosis", "outcome"))
+    text = Path("c2.csv").read_text()
+    Path("c2.csv").write_text(text.replace("diagnosis", "outcome").replace(",2,", ",200,"))
     site = Followers(tmp_path, f'[training]\nmodel = "mlp"\n{TABLE}', rounds=2)
     own = site.follow(
         ["c2"], lambda name: {"dataset": f"{name}.csv"}, invited=lambda n: ["c0", "c1"]
@@ -152,7 +182,9 @@ def test_a_late_site_with_its_own_name_for_the_target_takes_the_others_scaling(t
     first = results(own)["c0"]
     late = "client", site.file, "--folder", "c2", "--dataset", "c2.csv"
     assert "has no column 'diagnosis'" in commands.error_of(2, *late)
-    summary = commands.dppfl_json(*late, "--target", "outcome")
+    _, out, err = commands.dppfl(*late, "--target", "outcome", "--json")
+    assert "the column 'tumour size' is 200 ± 0 here, but 0.5 ± 0.5 over all sites" in err
+    summary = json.loads(out)
     assert (summary["model_digest"], summary["rounds"]) == (first.model_digest, 2)
     table = json.loads(Path(summary["table_file"]).read_text())
     assert (table["mean"]["tumour size"], table["spread"]["tumour size"]) == (0.5, 0.5)

@@ -29,10 +29,11 @@ def model(task_file: options.TaskFile, as_json: options.AsJson = False) -> None:
     from dppfl.deployment.taskfile import read_task_file
 
     task = read_task_file(task_file)
+    from dppfl.cli.progress import warnings_as_lines
     from dppfl.deployment.agenda import Agenda
     from dppfl.deployment.site import initial_state_of
 
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), warnings_as_lines():
         state = initial_state_of(task, task_file)
     due = Agenda(task).initial_model(state, task_file)
     parameters, digest = due.parameters, due.digest.hex()

@@ -4,13 +4,16 @@ import json
 from dataclasses import fields
 from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 from typer import Option
 
 from dppfl.cli.party_options import TensorBoard
 from dppfl.runs.settings import Settings, Sources
+
+_ADDING_UP = "ignore", "categorical"
+"""Lists of names, whose flags may be repeated."""
 
 
 def train(
@@ -28,7 +31,7 @@ def train(
     from dppfl.runs.records import Summary
 
     given = {
-        name: value
+        name: ",".join(cast(list[str], value)) if name in _ADDING_UP else value
         for name, value in flags.items()
         if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"
     }
@@ -44,7 +47,8 @@ def train(
 # Typer finds a command's flags in its signature, so the fields take the place of `**flags` there.
 _flags = list(signature(train).parameters.values())[:-1]
 for _field in (*fields(Sources), *fields(Settings)):
-    _kind: object = Annotated[_field.type, Option(help=_field.metadata["meaning"])]
+    _type = list[str] | None if _field.name in _ADDING_UP else _field.type
+    _kind: object = Annotated[_type, Option(help=_field.metadata["meaning"])]
     _flags.append(_flags[-1].replace(name=_field.name, default=_field.default, annotation=_kind))
 train.__annotations__ = {flag.name: flag.annotation for flag in _flags}
 train.__signature__ = Signature(_flags)  # type: ignore[attr-defined]

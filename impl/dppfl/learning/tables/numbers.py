@@ -1,7 +1,8 @@
 """Numbers as spreadsheets write them, with a decimal point or a decimal comma."""
 
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,8 @@ MISSING = frozenset({"", "?", "#n/a", "n/a", "na", "nan", "null"})
 _NO_NUMBER = MISSING | {"-", ".", "none"}
 """Among categories, these three may mean something."""
 _CELLS_JUDGED = 1000
+_LIKE_A_NUMBER = re.compile(r"[-+−<>≤≥=~€$£¥ ]*[.,]?\d")
+REMOVE_THE_UNIT = "remove any unit, or sign such as <"
 
 _GROUPING = {".": ", '’", ",": ". '’"}
 _FORMS = {
@@ -33,13 +36,18 @@ def is_mostly_numbers(column: Column) -> bool:
     return 2 * sum(are_numbers) > len(are_numbers)
 
 
+def starts_like_numbers(labels: Collection[str]) -> bool:
+    """Whether most are like 55%, <20 or 01.03.2024."""
+    return 2 * sum(bool(_LIKE_A_NUMBER.match(label)) for label in labels) > len(labels)
+
+
 def read_numbers(columns: Sequence[Column], separator: str) -> list[NDArray[np.float64]]:
     """NaN stands for a missing value. A column like 1,234 follows the other columns' mark."""
     marks = list(map(_mark_of, columns))
     shown = set(filter(None, marks))
     usual = shown.pop() if len(shown) == 1 else None
     return [
-        _values(column, mark or usual or _unopposed_point(column, separator))
+        _values(column, mark or _assumed_mark(column, usual, separator))
         for column, mark in zip(columns, marks, strict=True)
     ]
 
@@ -52,6 +60,20 @@ def _mark_of(column: Column) -> str | None:
     """That of its first number that can be read in only one way."""
     marked = (_marks_for(cell) for cell in column.cells if "." in cell or "," in cell)
     return next((marks[0] for marks in marked if len(marks) == 1), None)
+
+
+def _assumed_mark(column: Column, usual: str | None, separator: str) -> str:
+    """A column that came from another program may not have the other columns' mark."""
+    if usual is None:
+        return _unopposed_point(column, separator)
+    other = "," if usual == "." else "."
+    if cell := next((each for each in column.cells if other in each and _marks_for(each)), None):
+        doubt = (
+            f"is read as {cell.translate(_PLAIN[usual])}, since the other columns' decimal mark "
+            f"is {usual!r}: if {other!r} is this column's decimal mark, replace it with {usual!r}"
+        )
+        warnings.warn(column.remark(cell, doubt), stacklevel=1)
+    return usual
 
 
 def _unopposed_point(column: Column, separator: str) -> str:
@@ -78,6 +100,8 @@ def _values(column: Column, mark: str) -> NDArray[np.float64]:
             return np.nan
         if _marks_for(cell):
             raise column.refusal(cell, f"does not have the column's decimal mark, {mark!r}")
+        if starts_like_numbers([cell]):
+            raise column.refusal(cell, f"is not a number: {REMOVE_THE_UNIT}, or leave it empty")
         raise column.refusal(
             cell, "is not a number: correct it, leave it empty, or make the column categorical"
         )

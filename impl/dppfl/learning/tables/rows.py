@@ -45,16 +45,30 @@ def read_rows(sheet: Sheet, schema: Schema, target: str) -> Rows:
     if any(goal is sheet.column(name) for name in (*schema.numeric, *schema.categorical)):
         raise InputError(f"the column {goal.name!r} is one of the task's inputs, not its target")
     numbers = read_numbers(measured + [goal] * (schema.classes is None), sheet.separator)
-    codes = [
-        _codes(sheet.column(name), labels, "categories")
-        for name, labels in schema.categorical.items()
-    ]
+    codes = _categories(sheet, schema)
     if schema.classes is not None:
         codes.append(_codes(goal, schema.classes, "classes"))
     if (lacks := codes[-1] == ABSENT if schema.classes else np.isnan(numbers[-1])).any():
         cell = goal.cells[int(lacks.argmax())]
         raise goal.refusal(cell, "is a missing target: fill it in, or remove the row")
-    shape = -1, len(goal.cells)
+    return _joined(numbers, codes)
+
+
+def read_inputs(sheet: Sheet, schema: Schema) -> Rows:
+    """Of rows whose target is not known."""
+    numbers = read_numbers(list(map(sheet.column, schema.numeric)), sheet.separator)
+    return _joined(numbers, _categories(sheet, schema))
+
+
+def _categories(sheet: Sheet, schema: Schema) -> list[NDArray[np.int64]]:
+    return [
+        _codes(sheet.column(name), labels, "categories")
+        for name, labels in schema.categorical.items()
+    ]
+
+
+def _joined(numbers: Sequence[NDArray[np.float64]], codes: Sequence[NDArray[np.int64]]) -> Rows:
+    shape = -1, len((numbers or codes)[0])
     return Rows(
         np.array(numbers, np.float64).reshape(shape).T, np.array(codes, np.int64).reshape(shape).T
     )

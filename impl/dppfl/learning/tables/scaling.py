@@ -4,7 +4,7 @@ The sums are in a fixed point so wide that a column's unit and offset do not mat
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import sqrt
@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dppfl.errors import InputError
 from dppfl.files import write_whole
 from dppfl.learning.tables.rows import Rows
 from dppfl.learning.tables.schema import Schema
@@ -27,6 +28,7 @@ _COUNT_BITS, _FRACTION_BITS, _VALUE_BITS = 32, 192, 128
 _ONE = 2**_FRACTION_BITS
 _ROUNDING = 1e-14
 """A spread this far below the mean is only the floats' error."""
+_FEWEST_COMPARED, _FAR_MEAN, _FAR_SPREAD = 10, 3, 5
 
 
 def parts_for(schema: Schema) -> list[Part]:
@@ -66,15 +68,52 @@ class Scaling:
             spreads.append(spread if spread > _ROUNDING * abs(means[-1]) else 0.0)
         return cls(schema, means, spreads)
 
+    def misfits(self, rows: Rows) -> Iterator[str]:
+        """Each column in which one site's rows are unlike all sites', in words."""
+        columns = zip(self.schema.measured, rows.numbers.T, self.means, self.spreads, strict=True)
+        for name, column, mean, spread in columns:
+            if not len(values := column[~np.isnan(column)]):
+                yield f"the column {name!r} is empty here, so every row gets all sites' mean"
+                continue
+            own = values.std() if np.ptp(values) else spread
+            is_apart = abs(values.mean() - mean) > _FAR_MEAN * own + _ROUNDING * abs(mean)
+            is_unlike = max(own, spread) > _FAR_SPREAD * min(own, spread) > 0
+            if len(values) >= _FEWEST_COMPARED and (is_apart or is_unlike):
+                yield (
+                    f"the column {name!r} is {values.mean():.4g} ± {values.std():.4g} here, but "
+                    f"{mean:.4g} ± {spread:.4g} over all sites: check that every site has the "
+                    "same unit and decimal mark"
+                )
+
     def examples(self, rows: Rows) -> tuple[NDArray[np.float32], NDArray[np.generic]]:
-        """Inputs and targets. A missing number becomes the mean, and a missing category none."""
-        schema, spreads = self.schema, np.array(self.spreads)
-        scaled = np.nan_to_num((rows.numbers - self.means) / np.where(spreads, spreads, np.inf))
+        if self.schema.classes:
+            return self.inputs(rows), rows.codes[:, -1]
+        return self.inputs(rows), self._scaled(rows)[:, -1].astype(np.float32)
+
+    def inputs(self, rows: Rows) -> NDArray[np.float32]:
+        """A missing number becomes the mean, and a missing category none."""
+        schema, scaled = self.schema, self._scaled(rows)
         blocks = [scaled[:, : len(schema.numeric)].clip(-REACH, REACH).astype(np.float32)]
         for codes, labels in zip(rows.codes.T, schema.categorical.values(), strict=False):
             blocks.append(codes[:, None] == np.arange(len(labels)))
-        targets = rows.codes[:, -1] if schema.classes else scaled[:, -1].astype(np.float32)
-        return np.concatenate(blocks, axis=1, dtype=np.float32), targets
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+    def _scaled(self, rows: Rows) -> NDArray[np.float64]:
+        means, spreads = np.array([self.means, self.spreads])[:, : rows.numbers.shape[1]]
+        centred: NDArray[np.float64] = rows.numbers - means
+        return np.nan_to_num(centred / np.where(spreads, spreads, np.inf))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            record = json.loads(path.read_bytes())
+            version, means, spreads = (record.pop(key) for key in ("format", "mean", "spread"))
+            if version == FORMAT_VERSION:
+                names = (schema := Schema.model_validate(record)).measured
+                return cls(schema, *([float(each[n]) for n in names] for each in (means, spreads)))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise InputError(f"{path} is not the table.json of a run or a task") from None
+        raise InputError(f"{path} has format {version!r:.20}: upgrade dppfl")
 
     def write(self, path: Path) -> None:
         """What it takes to use the model on new rows."""

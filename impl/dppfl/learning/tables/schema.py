@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Self
@@ -9,7 +10,12 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from dppfl.errors import InputError
-from dppfl.learning.tables.numbers import MISSING, is_mostly_numbers
+from dppfl.learning.tables.numbers import (
+    MISSING,
+    REMOVE_THE_UNIT,
+    is_mostly_numbers,
+    starts_like_numbers,
+)
 from dppfl.learning.tables.sheet import Column, Sheet, key_of, listed, tidy
 
 MOST_LABELS = 1000
@@ -71,9 +77,10 @@ class Schema(BaseModel):
     def summary(self) -> str:
         """In words, for the user to check a guess by."""
         goal = f"the classes {listed(self.classes)}" if self.classes else "a numeric target"
-        named = f" ({listed(list(self.categorical))})" if self.categorical else ""
-        kinds = f"{len(self.numeric)} numeric and {len(self.categorical)} categorical inputs"
-        return f"{kinds}{named}, and {goal}"
+        numeric = f" ({listed(self.numeric)})" if self.numeric else ""
+        counts = ", ".join(f"{n[:60]!r} with {len(c)} values" for n, c in self.categorical.items())
+        categorical = f"{len(self.categorical)} categorical" + f" ({counts})" * bool(counts)
+        return f"{len(self.numeric)} numeric inputs{numeric}, {categorical}, and {goal}"
 
     def without_constants(self, sheet: Sheet) -> Self:
         """Text that is the same in every row tells a model nothing, if no other file is to come."""
@@ -91,9 +98,17 @@ class Schema(BaseModel):
 
 
 def guess_schema(
-    sheet: Sheet, target: str, is_regression: bool, ignore: str | None, categorical: str | None
+    sheet: Sheet,
+    target: str,
+    is_regression: bool,
+    ignore: str | None,
+    categorical: str | None,
+    is_shared: bool = False,
 ) -> Schema:
-    """`ignore` and `categorical` are the flags' text: names with commas between them."""
+    """`ignore` and `categorical` are the flags' text: names with commas between them.
+
+    `is_shared` says that other parties will see the labels.
+    """
     goal = sheet.column(target)
     ignored, chosen = (_named(sheet, flag) for flag in (ignore, categorical))
     numeric, categories = [], {}
@@ -104,15 +119,20 @@ def guess_schema(
             numeric.append(column.name)
             continue
         advice = "if it is an id, a date or free text, leave it out with --ignore"
-        if labels := _labels(column, column.name in chosen, advice):
+        is_like_numbers = starts_like_numbers(set(column.cells))
+        if is_like_numbers:
+            advice = f"if they are numbers, {REMOVE_THE_UNIT}; {advice}"
+        most = _FEW_LABELS if is_like_numbers else len(column.cells) // 4
+        if labels := _labels(column, column.name in chosen, is_shared, most, advice):
             categories[column.name] = labels
     classes = None
     if not is_regression:
-        classes = _labels(goal, goal.name in chosen, "for a regression, pass --loss mse")
-        if len(classes) < 2:
-            raise InputError(
-                f"{sheet.path}: the column {goal.name!r} must hold two classes or more"
-            )
+        classes = _classes(goal, goal.name in chosen, is_shared)
+    elif not (is_mostly_numbers(goal) or starts_like_numbers(set(goal.cells))):
+        raise InputError(
+            f"{sheet.path}: the target {goal.name!r} holds text, but a regression needs numbers: "
+            "to predict its classes, drop --loss"
+        )
     if not 1 <= (inputs := len(numeric) + sum(map(len, categories.values()))) <= MOST_INPUTS:
         raise InputError(f"{sheet.path} gives {inputs} inputs, but must give 1 to {MOST_INPUTS}")
     return Schema(target=goal.name, classes=classes, numeric=numeric, categorical=categories)
@@ -123,12 +143,26 @@ def _named(sheet: Sheet, flag: str | None) -> set[str]:
     return {sheet.column(name).name for name in names if name.strip()}
 
 
-def _labels(column: Column, is_chosen: bool, advice: str) -> list[str]:
+def _classes(goal: Column, is_chosen: bool, is_shared: bool) -> list[str]:
+    advice, where = "for a regression, pass --loss mse", f"{goal.path}: the column {goal.name!r}"
+    classes = _labels(goal, is_chosen, is_shared, len(goal.cells) // 4, advice)
+    if len(classes) < 2:
+        raise InputError(f"{where} must hold two classes or more")
+    if len(classes) > _FEW_LABELS and not is_chosen and starts_like_numbers(classes):
+        found = f"{where} has {len(classes)} different numbers, and each is a class"
+        warnings.warn(f"{found}: {advice}", stacklevel=1)
+    return classes
+
+
+def _labels(column: Column, is_chosen: bool, is_shared: bool, most: int, advice: str) -> list[str]:
     """Unless the user has vouched for the column, labels that look like a slip are refused."""
     cells = [cell for cell, _ in Counter(column.cells).most_common() if cell.lower() not in MISSING]
     labels = set(map(label_of, cells))
-    most = MOST_LABELS if is_chosen else min(max(len(column.cells) // 4, _FEW_LABELS), MOST_LABELS)
-    if len(labels) > most:
+    most = _FEW_LABELS if is_shared else max(most, _FEW_LABELS)
+    if len(labels) > MOST_LABELS or (len(labels) > most and not is_chosen):
+        if len(labels) <= MOST_LABELS:
+            seen = " that every party may see" * is_shared
+            advice += f"; if they are categories{seen}, name it in --categorical"
         raise InputError(
             f"{column.path}: the column {column.name!r} has {len(labels)} different values in "
             f"{len(column.cells)} rows, such as {cells[0][:60]!r}: {advice}"

@@ -15,12 +15,13 @@ MAX_BYTES = 256 * 2**20
 _SEPARATORS = ",;\t"
 _ROWS_ABOVE_THE_HEADER = 50
 _NAMES_SHOWN = 10
+_WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"
 _UNNAMED = re.compile(r"(unnamed: \d+)?")
 """What pandas writes above its index, the first time and the second."""
 
 
 def is_table(dataset: str) -> bool:
-    return dataset.lower().endswith((".csv", ".tsv"))
+    return dataset.lower().endswith((".csv", ".tsv", *_WORKBOOKS))
 
 
 def tidy(text: str) -> str:
@@ -45,9 +46,12 @@ class Column:
     """Each cell's row, as a spreadsheet numbers them."""
     path: Path
 
-    def refusal(self, cell: str, why: str) -> InputError:
+    def remark(self, cell: str, text: str) -> str:
         row = self.rows[self.cells.index(cell)]
-        return InputError(f"{self.path}, row {row}, column {self.name!r}: {cell[:60]!r} {why}")
+        return f"{self.path}, row {row}, column {self.name!r}: {cell[:60]!r} {text}"
+
+    def refusal(self, cell: str, why: str) -> InputError:
+        return InputError(self.remark(cell, why))
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,8 @@ class Sheet:
 
 def read_sheet(path: Path, target: str) -> Sheet:
     """The header is the first row that names the target. That also tells the separator."""
+    if path.suffix.lower() in _WORKBOOKS:
+        raise InputError(f"{path} is a workbook: save its sheet as CSV UTF-8")
     separator, start, header = _header(path, target)
     places: dict[str, int] = {}
     for place, key in enumerate(map(key_of, header)):
@@ -100,6 +106,9 @@ def _header(path: Path, target: str) -> tuple[str, int, list[str]]:
             if len(row) > 1 and wanted in map(key_of, row):
                 return separator, number, row
             widest = max(widest, row, key=len) if number == 1 else widest
+    if list(map(key_of, widest)) == [wanted]:
+        # In a file of one column, a comma is part of a number.
+        return "\t", 1, widest
     if not any(widest):
         raise InputError(f"{path} is empty, or has no header that names {target!r}")
     raise _lacking(path, target, widest)
@@ -123,6 +132,7 @@ def _rows(path: Path, separator: str, strict: bool = True) -> Iterator[tuple[int
 
 
 def _lacking(path: Path, name: str, names: Sequence[str]) -> InputError:
-    close = get_close_matches(name, names, n=1)
+    keyed = {key_of(each): each for each in names}
+    close = [keyed[key] for key in get_close_matches(key_of(name), keyed, n=1)]
     hint = f"the nearest is {listed(close)}" if close else f"it has {listed(names)}"
     return InputError(f"{path} has no column {name!r}: {hint}")
