@@ -5,18 +5,18 @@ import pytest
 
 from tests.conformance.commands import FIXTURES, toy
 
+# These cases are newer than the stored file, and find the same mistake.
+AS_RELEASED = "--skip", "decode/size"
 TEXT = (FIXTURES / "known-failures/known-failures.txt").read_text(encoding="utf-8")
 
 
 def run_with(suite, text, manner, *options):
     Path("écarts connus.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
-    # These cases are newer than the file, and find the same mistake.
-    options = *options, "--skip", "decode/size"
     return suite("run", "--known-failures", "écarts connus.txt", *options, "--", *toy(manner))
 
 
 def test_the_failures_in_a_version_1_file_do_not_fail_the_run(suite):
-    done = run_with(suite, TEXT, "wrong", "--json")
+    done = run_with(suite, TEXT, "wrong", "--json", *AS_RELEASED)
     assert (done.status, json.loads(done.out)["counts"]["known"]) == (0, 2)
 
 
@@ -30,7 +30,7 @@ def test_the_failures_in_a_version_1_file_do_not_fail_the_run(suite):
     ],
 )
 def test_the_file_may_be_saved_as_people_save_it(text, suite):
-    assert run_with(suite, text, "wrong", "--budget", "vectors").status == 0
+    assert run_with(suite, text, "wrong", "--budget", "vectors", *AS_RELEASED).status == 0
 
 
 def test_a_failure_that_is_not_listed_fails_the_run(suite):
