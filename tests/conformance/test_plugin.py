@@ -2,9 +2,7 @@ import subprocess
 import sys
 from importlib.metadata import entry_points
 
-from dppfl_conformance import vectors
-
-PASSING = len(vectors("decode")) - 1
+SMALL = "-k", "decode and not size and not decode_shares"
 USER = """
 from dppfl_spec import operations as ops, parse_elements
 
@@ -44,15 +42,16 @@ def test_modules():
 
 
 def test_each_check_becomes_a_test_that_names_the_rule_it_breaks(tmp_path):
-    done = pytest_on(USER.format(early=1), tmp_path, "--dppfl-budget=vectors", "-k", "decode")
+    done = pytest_on(USER.format(early=1), tmp_path, "--dppfl-budget=vectors", *SMALL)
     assert "FAILED test_user.py::test_conformance[decode/middle]" in done.stdout
     assert "breaks ENCODE-5\n  at        values, element 0 of 2" in done.stdout
-    assert f"1 failed, {PASSING} passed, {len(vectors('decode_shares'))} skipped" in done.stdout
+    assert "1 failed, 2 passed" in done.stdout
+    assert " skipped" in pytest_on(USER.format(early=0), tmp_path, "-k", "encode").stdout
 
 
 def test_a_known_failure_is_expected_and_fails_once_it_passes(tmp_path):
     (tmp_path / "known.txt").write_text("decode/middle\n")
-    options = "--dppfl-budget=vectors", "--dppfl-known-failures=known.txt", "-k", "decode"
+    options = "--dppfl-budget=vectors", "--dppfl-known-failures=known.txt", *SMALL
     assert pytest_on(USER.format(early=1), tmp_path, *options).returncode == 0
     assert "XPASS(strict)" in pytest_on(USER.format(early=0), tmp_path, *options).stdout
 

@@ -9,8 +9,9 @@ from tests.conformance.commands import ROOT
 def test_the_vectors_alone_take_95_percent_of_the_branches_of_the_spec_and_the_reference(tmp_path):
     coverage = [sys.executable, "-m", "coverage"]
     packages = f"--source={ROOT}/spec/dppfl_spec,{ROOT}/reference/dppfl_reference"
-    # The adapter protocol's own branches refuse malformed requests, which no vector may be.
-    transport = "--omit=*/dppfl_spec/operations/*"
+    # These carry requests, messages and stored ledgers, and play no part in a vector's answer.
+    carriers = "operations/*", "live.py", "transport.py", "v1/keys.py", "v1/replay.py"
+    transport = "--omit=" + ",".join(f"*/dppfl_*/{name}" for name in carriers)
     script = Path(__file__).with_name("play_vectors.py")
     for arguments in (["run", "--branch", packages, transport, script], ["json", "--quiet"]):
         subprocess.run([*coverage, *arguments], cwd=tmp_path, check=True)

@@ -38,8 +38,10 @@ def test_the_code_cites_exactly_the_rules_that_the_chapters_state():
 
 
 def test_no_chapter_cites_a_rule_that_is_not_there():
-    for path in chapters.FOLDER.glob("*.md"):
-        assert cited(path.read_text(encoding="utf-8")) <= set(RULES), path.name
+    texts = {path.name: path.read_text(encoding="utf-8") for path in chapters.FOLDER.glob("*.md")}
+    stated = set(re.findall(r"^\*\*([A-Z]+-\d+)\.\*\*", "\n".join(texts.values()), re.M))
+    for name, text in texts.items():
+        assert cited(text) <= stated, name
 
 
 def test_each_error_code_is_named_by_a_rule():

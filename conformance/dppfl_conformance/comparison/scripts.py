@@ -15,7 +15,12 @@ from dppfl_spec import operations as ops
 from dppfl_spec.operations.lines import dump, load
 
 _CREATE = bytes([Create.KIND])
-_RULE_OF_FIELD = {"reputations": "REP-3", "failed_in_a_row": "TASK-4", "aggregate": "ROUND-8"}
+_RULE_OF_FIELD = {
+    "reputations": "REP-3",
+    "failed_in_a_row": "TASK-4",
+    "aggregate": "ROUND-8",
+    "received": "ROUND-2",
+}
 
 
 def compare_script(case: Case, expected: ops.JsonObject, actual: ops.JsonObject) -> Failure | None:
@@ -60,7 +65,8 @@ def _compare_step(
     state = right.state and first_difference(dump(right.state), given.get("state"), ("state",))
     if state:
         fields = [_RULE_OF_FIELD[part] for part in state.location if part in _RULE_OF_FIELD]
-        return state, ["TX-6"] if right.error else [*fields, *own]
+        # After a refusal, the state may also have gone wrong in an earlier step that was not read.
+        return state, ["TX-6", *fields] if right.error else [*fields, *own]
     changes = first_difference(dump(right)["receipt"], receipt, ("receipt",))
     # With no state to go by, a wrong digest may be of wrong changes, or wrongly made.
     return (changes, ["TX-7"] if right.state else [*own, "TX-7"]) if changes else None
