@@ -8,7 +8,7 @@ def without(parties: Sequence[int], party: int) -> tuple[int, ...]:
 
 
 def is_ascending_within(parties: Sequence[int], allowed: Collection[int]) -> bool:
-    return list(parties) == sorted(set(parties)) and all(party in allowed for party in parties)
+    return list(parties) == sorted(set(parties)) and set(parties) <= set(allowed)
 
 
 def pieces(data: bytes, size: int) -> list[bytes]:

@@ -200,7 +200,7 @@ def _shares() -> Iterator[Case]:
         for liars in combinations(range(1, size + 1), size - quorum):
             name = f"liars-at-{''.join(map(str, liars))}-of-{size}"
             table.append((name, size, threshold, quorum, dict.fromkeys(liars, up)))
-    for size, threshold, quorum in [(9, 3, 6), (12, 4, 8), (16, 4, 10), (16, 6, 11)]:
+    for size, threshold, quorum in [(9, 3, 6), (12, 4, 8), (16, 4, 10), (16, 5, 11)]:
         spread = [1 + n * size // (size - quorum) for n in range(size - quorum)]
         name = f"liars-spread-over-{threshold}-of-{size}"
         table.append((name, size, threshold, quorum, dict.fromkeys(spread, up)))
