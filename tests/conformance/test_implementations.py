@@ -4,23 +4,33 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.conformance.commands import SUITE
 from tests.conformance.typescript import built_example
 
+# The largest cases take most of the time, so CI gives them to the optimised implementation alone.
+SMALLER_OR_ALL = pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param(["--skip=*/size"], id="smaller"),
+        pytest.param([], id="all", marks=pytest.mark.slow),
+    ],
+)
 
-def passing_report(folder, *command):
-    patient = "--timeout", "600"
-    done = subprocess.run(
-        [*SUITE, "run", "--json", *patient, "--", *command], cwd=folder, stdout=subprocess.PIPE
-    )
+
+def passing_report(folder, *command, options=()):
+    run = *SUITE, "run", "--json", "--timeout", "600", *options
+    done = subprocess.run([*run, "--", *command], cwd=folder, stdout=subprocess.PIPE)
     report = json.loads(done.stdout)
     assert [result for result in report["results"] if result["failure"]] == []
     assert (report["problems"], report["not_covered"]["profiles"], done.returncode) == ([], [], 0)
     return report
 
 
-def test_the_reference_passes_and_leaves_nothing_uncovered(tmp_path):
-    report = passing_report(tmp_path, sys.executable, "-m", "dppfl_reference")
+@SMALLER_OR_ALL
+def test_the_reference_passes_and_leaves_nothing_uncovered(tmp_path, options):
+    report = passing_report(tmp_path, sys.executable, "-m", "dppfl_reference", options=options)
     assert report["counts"]["passed"] == len(report["results"])
     assert report["not_covered"]["rules"] == []
     assert list(tmp_path.iterdir()) == []
@@ -32,7 +42,8 @@ def test_the_optimised_implementation_passes_in_every_role(tmp_path):
     assert report["not_covered"]["rules"] == []
 
 
-def test_the_typescript_example_passes(tmp_path, tmp_path_factory):
+@SMALLER_OR_ALL
+def test_the_typescript_example_passes(tmp_path, tmp_path_factory, options):
     example = built_example(tmp_path_factory.getbasetemp())
-    report = passing_report(tmp_path, "node", example / "dist/adapter.js")
+    report = passing_report(tmp_path, "node", example / "dist/adapter.js", options=options)
     assert set(report["not_covered"]["operations"]) <= {"member", "contract"}

@@ -200,6 +200,7 @@ def test_it_names_an_evaluation_that_is_larger_than_the_model(dist, site, url):
     assert "federated evaluation" in error_of(site, train_command(dist, url, task_id))
 
 
+@pytest.mark.live
 def test_it_stops_at_an_evaluation_that_fits_in_the_model(dist, site, url):
     file, task_id = create_task(site, url, "means", more="[evaluation]\nevery = 1")
     with python_parties(site, file):
