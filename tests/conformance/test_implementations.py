@@ -9,11 +9,11 @@ import pytest
 from tests.conformance.commands import SUITE
 from tests.conformance.typescript import built_example
 
-# The largest cases take most of the time, so CI gives them to the optimised implementation alone.
+# To save time, CI gives the largest and the generated cases to the optimised implementation alone.
 SMALLER_OR_ALL = pytest.mark.parametrize(
     "options",
     [
-        pytest.param(["--skip=*/size"], id="smaller"),
+        pytest.param(["--skip=*/size", "--budget=vectors"], id="smaller"),
         pytest.param([], id="all", marks=pytest.mark.slow),
     ],
 )
@@ -31,7 +31,7 @@ def passing_report(folder, *command, options=()):
 @SMALLER_OR_ALL
 def test_the_reference_passes_and_leaves_nothing_uncovered(tmp_path, options):
     report = passing_report(tmp_path, sys.executable, "-m", "dppfl_reference", options=options)
-    assert report["counts"]["passed"] == len(report["results"])
+    assert report["counts"]["passed"] == len(report["results"]) > 1000
     assert report["not_covered"]["rules"] == []
     assert list(tmp_path.iterdir()) == []
 

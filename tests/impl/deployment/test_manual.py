@@ -55,6 +55,7 @@ def assert_trained_alike(folder, printed):
     assert "The audit passed" in printed
 
 
+@pytest.mark.slow
 def test_the_manuals_commands_train_one_model_on_the_embedded_ledger(tmp_path):
     assert_trained_alike(tmp_path / "trial", type_in(tmp_path, on_fabric=False))
     task = dppfl_json("task", "inspect", tmp_path / "trial/task.toml")

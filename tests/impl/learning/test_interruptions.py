@@ -18,6 +18,7 @@ from tests.impl.learning.small import FLAGS, command, contents, save_points, tra
 ROOT = Path(__file__).parents[3]
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_any_write_continues_to_the_same_model_and_metrics(tmp_path):
     program = [sys.executable, "-m", "tests.impl.learning.killing", tmp_path]
     done = subprocess.run(program, cwd=ROOT, capture_output=True, text=True, timeout=1800)

@@ -132,4 +132,5 @@ class Patience:
             raise Unavailable(f"the request to {self._peer} was cancelled")
         if time.monotonic() > self._deadline:
             raise Unavailable(f"gave up on {self._peer} after {self._seconds:g} s: {reason}")
-        self._pause = min(2 * self._pause, 1.0)
+        # Long pauses could use up the half of a short patience that is kept for sending again.
+        self._pause = min(2 * self._pause, 1.0, self._seconds / 32)
