@@ -172,13 +172,13 @@ def one_update_for_each_model(original, runner, round, given):
 
 
 @fault("DUTY-5", "client/updates/same-after-release", replaces=f"{CLIENT}._was_released")
-def releases_ignored(original, runner, round):
+def releases_ignored(original, runner, round, across_tasks):
     return False
 
 
 @fault("DUTY-5", "client/updates/same-after-release", replaces=f"{CLIENT}._was_released")
-def release_forgotten_after_a_round(original, runner, round):
-    return original(runner, round) and runner._view.round(round.number - 1).released
+def release_forgotten_after_a_round(original, runner, round, across_tasks):
+    return original(runner, round, across_tasks) and runner._view.round(round.number - 1).released
 
 
 @fault("DUTY-5", "client/kills/released-while-down")
@@ -192,7 +192,7 @@ def only_a_release_that_it_watched_counts():
         erase(self, round)
 
     store.erase_finished = watch
-    resolve_name(CLIENT)._was_released = lambda runner, round: round.model_digest in watched
+    resolve_name(CLIENT)._was_released = lambda runner, round, _: round.model_digest in watched
 
 
 @fault("DUTY-6", "client/updates/not-finite", replaces=f"{CLIENT}._checked")
