@@ -54,7 +54,7 @@ class Objective:
 
     def judge(self, outputs: object, targets: torch.Tensor, smoothing: float, what: str) -> Judged:
         is_tensor = isinstance(outputs, torch.Tensor)
-        scores = outputs if isinstance(outputs, torch.Tensor) else _part(outputs, "logits")
+        scores = scores_of(outputs)
         known = targets if targets.numel() else None
         if self._loss is None:
             if scores is not None and is_tensor and scores.ndim == 0:
@@ -206,6 +206,10 @@ class Objective:
             # A loss may refuse a shape in any way.
             return False
         return not torch.allclose(first, second)
+
+
+def scores_of(outputs: object) -> torch.Tensor | None:
+    return outputs if isinstance(outputs, torch.Tensor) else _part(outputs, "logits")
 
 
 def _part(outputs: object, name: str) -> torch.Tensor | None:

@@ -8,6 +8,7 @@ import torch
 from dppfl.errors import DppflError, InputError
 from dppfl.learning.inputs import find_cast, forward
 from dppfl.learning.modules import load_module
+from dppfl.learning.objective import scores_of
 from dppfl.learning.sources import build_model
 from dppfl.learning.tables.rows import read_inputs
 from dppfl.learning.tables.scaling import Scaling
@@ -33,12 +34,17 @@ def predictions(model: str, weights: Path, table: Path, dataset: Path) -> dict[i
     except (DppflError, safetensors.SafetensorError) as error:
         raise InputError(f"{weights} does not fit {table} and --model {model}: {error}") from None
     with users_code(str(dataset)):
-        batches = [forward(module, batch, cast) for batch in torch.split(inputs, _BATCH)]
-        outputs = torch.cat([torch.as_tensor(getattr(each, "logits", each)) for each in batches])
-        outputs = outputs.double().reshape(len(inputs), schema.outputs)
+        batches = [_scores(forward(module, batch, cast)) for batch in torch.split(inputs, _BATCH)]
+        outputs = torch.cat(batches).double().reshape(len(inputs), schema.outputs)
     found: list[str | float]
     if schema.classes:
         found = [schema.classes[place] for place in outputs.argmax(1).tolist()]
     else:
         found = (outputs[:, 0] * scaling.spreads[-1] + scaling.means[-1]).tolist()
     return dict(zip(sheet.column(first).rows, found, strict=True))
+
+
+def _scores(outputs: object) -> torch.Tensor:
+    if (scores := scores_of(outputs)) is None:
+        raise InputError(f"the model returns a {type(outputs).__name__}, not a tensor or logits")
+    return scores

@@ -37,9 +37,9 @@ def trained(block, *flags):
     return command(*shlex.split(block.splitlines()[-1])[1:], *flags, "--json").json()
 
 
-def predicted(dataset):
+def predicted(dataset, *flags):
     files = "run/model.safetensors", "run/table.json", dataset
-    return command("predict", *files, "--json").json()["predictions"]
+    return command("predict", *files, *flags, "--json").json()["predictions"]
 
 
 def logits(model_file, table, rows):
@@ -80,6 +80,19 @@ def test_a_regression_explains_most_of_a_raw_column():
     assert error / areas[kept].var() == pytest.approx(loss, rel=0.1)
     wrong = "predict", "run/model.safetensors", "run/run.json", "new.csv"
     assert "is not the table.json" in command(*wrong).error(2)
+
+
+def test_a_model_that_returns_a_dict_of_logits_predicts_as_it_was_tested():
+    Path("named.py").write_text(
+        "from torch import nn\n"
+        "class Named(nn.Linear):\n"
+        "    def forward(self, rows): return {'logits': super().forward(rows)}\n"
+        "def build(shape, classes): return Named(*shape, classes)\n"
+    )
+    model = "--model", "named.py:build"
+    summary = command("train", *QUICK, "--dataset", "cancer.csv", *model, "--out", "run").json()
+    hits = pd.read_csv("cancer.csv")["target"] == predicted("cancer.csv", *model)
+    assert hits[hold_out(569, 569 // 5, seed=0)[1]].mean() == summary["test_accuracy"]
 
 
 def test_repeated_flags_add_up_and_a_task_file_gets_no_ids():
