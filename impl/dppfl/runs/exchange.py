@@ -192,12 +192,11 @@ def _warn_of_fixed(arrays: Mapping[str, object], state: ModelState, is_change: b
     """A bias that starts as 0, and not as 0.0, would never move. BatchNorm's counter need not."""
     for name in arrays.keys() - state.spans.keys() - state.layout.tied.keys():
         fixed = state.tensor(name)
-        if fixed.dtype[0] not in "IU" and fixed.dtype != "BOOL":
+        is_whole = fixed.dtype[0] in "IU" or fixed.dtype == "BOOL"
+        if not is_whole or name.endswith("num_batches_tracked"):
             continue
-        given = arrays[name]
-        values = given.double().numpy(force=True) if is_tensor(given) else np.asarray(given)
         before = np.zeros(fixed.shape) if is_change else fixed.array()
-        if not (np.array_equal(values, before) or name.endswith("num_batches_tracked")):
+        if not np.array_equal(_on_host(arrays[name]), before):
             warnings.warn(
                 f"the update changes {name}, but it stays as it is, since it is {fixed.form()} in "
                 "the initial state: if it is to be trained, start it as floats, such as 0.0",
@@ -213,12 +212,16 @@ def _joined(arrays: Mapping[str, object], state: ModelState) -> Reals:
         if name not in arrays:
             raise InputError(f"the update lacks {name}")
         array, shape = _array(arrays[name], f"{name} of the update"), state.shape_of(name)
-        values = array.double().numpy(force=True) if is_tensor(array) else np.asarray(array)
+        values = _on_host(array)
         if values.shape != shape or values.dtype.kind == "c":
             found = f"{values.dtype} {values.shape}"
             raise InputError(f"{name} of the update is {found}, but must be real and {shape}")
         vector[span] = values.reshape(-1)
     return vector
+
+
+def _on_host(array: object) -> NDArray[np.generic]:
+    return array.double().numpy(force=True) if is_tensor(array) else np.asarray(array)
 
 
 def _array(value: object, what: str) -> "NDArray[np.generic] | torch.Tensor":

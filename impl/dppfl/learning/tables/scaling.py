@@ -86,13 +86,16 @@ class Scaling:
                 )
 
     def examples(self, rows: Rows) -> tuple[NDArray[np.float32], NDArray[np.generic]]:
-        if self.schema.classes:
-            return self.inputs(rows), rows.codes[:, -1]
-        return self.inputs(rows), self._scaled(rows)[:, -1].astype(np.float32)
+        scaled = self._scaled(rows)
+        targets = rows.codes[:, -1] if self.schema.classes else scaled[:, -1].astype(np.float32)
+        return self._inputs(scaled, rows), targets
 
     def inputs(self, rows: Rows) -> NDArray[np.float32]:
         """A missing number becomes the mean, and a missing category none."""
-        schema, scaled = self.schema, self._scaled(rows)
+        return self._inputs(self._scaled(rows), rows)
+
+    def _inputs(self, scaled: NDArray[np.float64], rows: Rows) -> NDArray[np.float32]:
+        schema = self.schema
         blocks = [scaled[:, : len(schema.numeric)].clip(-REACH, REACH).astype(np.float32)]
         for codes, labels in zip(rows.codes.T, schema.categorical.values(), strict=False):
             blocks.append(codes[:, None] == np.arange(len(labels)))
